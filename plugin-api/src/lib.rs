@@ -1,0 +1,1 @@
+//! The contract between the runtime and its device plugins.
