@@ -1,1 +1,98 @@
 //! The contract between the runtime and its device plugins.
+//!
+//! A plugin is a shared library that exports one function, [`abi::ENTRY_POINT`], which returns a
+//! [`abi::Table`]. A plugin written in Rust implements [`Plugin`] and [`Device`] and calls
+//! [`export_plugin!`]. The runtime drives any table through [`client`].
+//!
+//! Plugins allocate, copy, load and run. They know nothing of map types or reference counts.
+
+pub mod abi;
+pub mod client;
+mod export;
+mod types;
+
+pub use types::*;
+
+/// A source of devices. The runtime starts it once and never stops it.
+pub trait Plugin: Sized + Send + Sync + 'static {
+    /// The `plugin` of the trace, such as `opencl`.
+    const NAME: &'static str;
+    type Device: Device;
+
+    /// Finds the devices. A machine without a driver has none; that is no error.
+    fn start(options: Options) -> Result<Self>;
+
+    fn devices(&self) -> &[DeviceInfo];
+
+    /// Prepares `devices()[index]` for use.
+    fn open(&self, index: usize) -> Result<Self::Device>;
+}
+
+/// An open device. Any thread may call any method, but a queue serves one thread at a time.
+///
+/// Work on one queue happens in order. It may still be running when the method returns, until
+/// [`Device::finish`].
+pub trait Device: Send + Sync + 'static {
+    type Queue: Send;
+    type Image: Send + Sync;
+    type Kernel: Send + Sync;
+
+    /// Returns the device address of a block aligned to [`BLOCK_ALIGNMENT`]. `bytes` is not 0.
+    fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<u64>;
+
+    /// # Safety
+    /// `address` came from `allocate` with this `kind`, and no unfinished work uses the block.
+    unsafe fn free(&self, kind: MemoryKind, address: u64) -> Result<()>;
+
+    fn create_queue(&self) -> Result<Self::Queue>;
+
+    /// # Safety
+    /// Both ranges are valid and disjoint, and stay valid until the queue is finished.
+    unsafe fn copy(&self, queue: &mut Self::Queue, transfer: &Transfer) -> Result<()>;
+
+    /// # Safety
+    /// The range is device memory, and stays valid until the queue is finished.
+    unsafe fn fill(
+        &self,
+        queue: &mut Self::Queue,
+        address: u64,
+        bytes: u64,
+        value: u8,
+    ) -> Result<()>;
+
+    /// Waits for all work on the queue. Even after a failure, none of it is still running.
+    fn finish(&self, queue: &mut Self::Queue) -> Result<()>;
+
+    /// Makes this device's own instance of an image, with its globals initialised.
+    ///
+    /// # Safety
+    /// The image's code is trusted: its constructors run.
+    unsafe fn load_image(&self, source: &ImageSource<'_>) -> Result<Self::Image>;
+
+    /// `None` when the image has no such variable.
+    fn find_global(&self, image: &Self::Image, name: &str) -> Result<Option<Global>>;
+
+    /// The kernel is dropped before its image.
+    fn find_kernel(&self, image: &Self::Image, name: &str) -> Result<Self::Kernel>;
+
+    /// # Safety
+    /// The arguments are those that the kernel was compiled for, and the memory they lead to stays
+    /// valid until the queue is finished.
+    unsafe fn launch(
+        &self,
+        queue: &mut Self::Queue,
+        kernel: &Self::Kernel,
+        launch: &Launch<'_>,
+    ) -> Result<()>;
+
+    /// The driver's own objects, for `interop`. From now on `finish` also covers whatever the
+    /// program puts on the queue.
+    fn interop(&self, _queue: &mut Self::Queue) -> Result<InteropHandles> {
+        Ok(InteropHandles::default())
+    }
+
+    /// A hint that kernels are about to use this host range in place.
+    fn prefetch(&self, _queue: &mut Self::Queue, _address: u64, _bytes: u64) -> Result<()> {
+        Ok(())
+    }
+}

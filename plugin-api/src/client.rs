@@ -1,0 +1,268 @@
+//! The runtime's side of the C table: owning types whose methods return `Result`.
+//!
+//! Each call into the table relies on the promise made to [`Plugin::start`], and on these types
+//! holding only handles that the same table made.
+
+use crate::abi::{self, Handle, Status, Table, Text};
+use crate::{
+    Capabilities, DeviceInfo, Error, ErrorKind, Global, ImageSource, InteropHandles, Launch,
+    MemoryKind, Options, Result, Transfer,
+};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+#[derive(Clone, Copy)]
+struct Object {
+    table: &'static Table,
+    handle: Handle,
+}
+
+// SAFETY: the contract lets any thread use any handle. `Queue`'s methods take `&mut self`.
+unsafe impl Send for Object {}
+// SAFETY: as above.
+unsafe impl Sync for Object {}
+
+impl Object {
+    #[inline]
+    fn check(self, status: Status) -> Result<()> {
+        if status.is_null() { Ok(()) } else { Err(self.take_failure(status)) }
+    }
+
+    #[cold]
+    fn take_failure(self, status: Status) -> Error {
+        // SAFETY: a non-null status is a valid failure until it is dropped.
+        unsafe {
+            let kind = (*status).kind.try_into().unwrap_or(ErrorKind::Failed);
+            let error = Error::new(kind, (*status).message.read());
+            (self.table.drop_failure)(status);
+            error
+        }
+    }
+
+    /// The handle that `call` produces.
+    fn produce(self, call: impl FnOnce(&mut Handle) -> Status) -> Result<Self> {
+        let mut handle = null_mut();
+        self.check(call(&mut handle))?;
+        Ok(Self { handle, ..self })
+    }
+}
+
+/// An object of a device that is released when dropped.
+struct Owned {
+    device: Object,
+    object: Object,
+    release: unsafe extern "C" fn(Handle, Handle) -> Status,
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: `release` is the table's function for this type, and runs once.
+        let status = unsafe { (self.release)(self.device.handle, self.object.handle) };
+        // Nobody can act on a failed release.
+        let _ = self.device.check(status);
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TableError {
+    #[error("it returned no function table")]
+    Null,
+    #[error("it speaks plugin interface {0}, and this runtime speaks {v}", v = abi::VERSION)]
+    Version(u32),
+    #[error("its function table has {0} bytes, fewer than the {n} needed", n = size_of::<Table>())]
+    Short(u32),
+}
+
+/// Checks what an entry point returned.
+///
+/// # Safety
+/// `table` is null, or starts with a truthful header and lives for ever.
+pub unsafe fn accept(table: *const Table) -> std::result::Result<&'static Table, TableError> {
+    // SAFETY: the caller's promise.
+    let header = unsafe { table.cast::<abi::Header>().as_ref() }.ok_or(TableError::Null)?;
+    if header.version != abi::VERSION {
+        return Err(TableError::Version(header.version));
+    }
+    if (header.size as usize) < size_of::<Table>() {
+        return Err(TableError::Short(header.size));
+    }
+    // SAFETY: the header vouches for a whole table.
+    Ok(unsafe { &*table })
+}
+
+pub struct Plugin {
+    object: Object,
+    pub name: String,
+    pub devices: Vec<DeviceInfo>,
+}
+
+impl Plugin {
+    /// # Safety
+    /// The table's functions keep the contract.
+    pub unsafe fn start(table: &'static Table, options: Options) -> Result<Self> {
+        let options = abi::Options { memory: options.memory as u32 };
+        let mut count = 0;
+        let object = Object { table, handle: null_mut() }
+            // SAFETY: the caller's promise.
+            .produce(|out| unsafe { (table.start)(&options, out, &mut count) })?;
+        let devices = (0..count).map(|index| describe(object, index)).collect::<Result<_>>()?;
+        // SAFETY: the name lives as long as the table.
+        Ok(Self { object, name: unsafe { table.name.read() }.into_owned(), devices })
+    }
+
+    pub fn open(&self, index: usize) -> Result<Device> {
+        let Object { table, handle } = self.object;
+        // SAFETY: the module's promise.
+        self.object.produce(|out| unsafe { (table.open)(handle, index, out) }).map(Device)
+    }
+}
+
+fn describe(plugin: Object, index: usize) -> Result<DeviceInfo> {
+    let mut raw = abi::DeviceInfo::default();
+    // SAFETY: the module's promise.
+    plugin.check(unsafe { (plugin.table.describe)(plugin.handle, index, &mut raw) })?;
+    // SAFETY: a description's texts live as long as the plugin.
+    let own = |text: Text| unsafe { text.read() }.into_owned();
+    Ok(DeviceInfo {
+        name: own(raw.name),
+        vendor: own(raw.vendor),
+        driver: own(raw.driver),
+        device_type: raw.device_type.try_into()?,
+        capabilities: Capabilities::from_bits_truncate(raw.capabilities),
+        memory: own(raw.memory),
+        memory_notes: own(raw.memory_notes),
+        reach_reason: own(raw.reach_reason),
+        total_bytes: raw.total_bytes,
+    })
+}
+
+/// An open device. It is never closed.
+#[derive(Clone, Copy)]
+pub struct Device(Object);
+
+impl Device {
+    pub fn allocate(self, kind: MemoryKind, bytes: u64) -> Result<u64> {
+        let (Object { table, handle }, mut address) = (self.0, 0);
+        // SAFETY: the module's promise.
+        self.0.check(unsafe { (table.allocate)(handle, kind as u32, bytes, &mut address) })?;
+        Ok(address)
+    }
+
+    /// # Safety
+    /// See [`crate::Device::free`].
+    pub unsafe fn free(self, kind: MemoryKind, address: u64) -> Result<()> {
+        // SAFETY: the module's promise and the caller's.
+        self.0.check(unsafe { (self.0.table.free)(self.0.handle, kind as u32, address) })
+    }
+
+    pub fn create_queue(self) -> Result<Queue> {
+        let Object { table, handle } = self.0;
+        // SAFETY: the module's promise.
+        let object = self.0.produce(|out| unsafe { (table.create_queue)(handle, out) })?;
+        Ok(Queue(Owned { device: self.0, object, release: table.drop_queue }))
+    }
+
+    /// # Safety
+    /// See [`crate::Device::load_image`].
+    pub unsafe fn load_image(self, source: &ImageSource<'_>) -> Result<Arc<Image>> {
+        let Object { table, handle } = self.0;
+        let raw = abi::ImageSource {
+            data: source.bytes.as_ptr(),
+            len: source.bytes.len(),
+            host_address: source.host_address,
+            kind: source.kind as u32,
+            device_number: source.device_number,
+            device_count: source.device_count,
+        };
+        // SAFETY: the module's promise and the caller's.
+        let object = self.0.produce(|out| unsafe { (table.load_image)(handle, &raw, out) })?;
+        Ok(Arc::new(Image(Owned { device: self.0, object, release: table.drop_image })))
+    }
+}
+
+pub struct Image(Owned);
+
+impl Image {
+    pub fn find_global(&self, name: &str) -> Result<Option<Global>> {
+        let (Owned { device, object, .. }, mut global) = (&self.0, Global::default());
+        // SAFETY: the module's promise.
+        device.check(unsafe {
+            (device.table.find_global)(device.handle, object.handle, Text::new(name), &mut global)
+        })?;
+        Ok((global.address != 0).then_some(global))
+    }
+
+    pub fn find_kernel(self: &Arc<Self>, name: &str) -> Result<Kernel> {
+        let Owned { device, object: image, .. } = self.0;
+        // SAFETY: the module's promise.
+        let object = device.produce(|out| unsafe {
+            (device.table.find_kernel)(device.handle, image.handle, Text::new(name), out)
+        })?;
+        let owned = Owned { device, object, release: device.table.drop_kernel };
+        Ok(Kernel { owned, _image: Arc::clone(self) })
+    }
+}
+
+pub struct Kernel {
+    // Fields drop in order: the kernel goes before its image.
+    owned: Owned,
+    _image: Arc<Image>,
+}
+
+pub struct Queue(Owned);
+
+impl Queue {
+    #[inline]
+    fn call(&mut self, call: impl FnOnce(&Table, Handle, Handle) -> Status) -> Result<()> {
+        let Owned { device, object, .. } = self.0;
+        device.check(call(device.table, device.handle, object.handle))
+    }
+
+    /// # Safety
+    /// See [`crate::Device::copy`].
+    #[inline]
+    pub unsafe fn copy(&mut self, transfer: Transfer) -> Result<()> {
+        let Transfer { direction, destination, source, bytes } = transfer;
+        let raw = abi::Transfer { destination, source, bytes, direction: direction as u32 };
+        // SAFETY: the module's promise and the caller's.
+        self.call(|table, device, queue| unsafe { (table.copy)(device, queue, &raw) })
+    }
+
+    /// # Safety
+    /// See [`crate::Device::fill`].
+    pub unsafe fn fill(&mut self, address: u64, bytes: u64, value: u8) -> Result<()> {
+        // SAFETY: the module's promise and the caller's.
+        self.call(|table, device, queue| unsafe {
+            (table.fill)(device, queue, address, bytes, value)
+        })
+    }
+
+    /// # Safety
+    /// See [`crate::Device::launch`]; the kernel belongs to this queue's device.
+    #[inline]
+    pub unsafe fn launch(&mut self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
+        let &Launch { arguments, geometry } = launch;
+        let raw = abi::Launch { arguments: arguments.as_ptr(), count: arguments.len(), geometry };
+        let kernel = kernel.owned.object.handle;
+        // SAFETY: the module's promise and the caller's.
+        self.call(|table, device, queue| unsafe { (table.launch)(device, queue, kernel, &raw) })
+    }
+
+    #[inline]
+    pub fn finish(&mut self) -> Result<()> {
+        // SAFETY: the module's promise.
+        self.call(|table, device, queue| unsafe { (table.finish)(device, queue) })
+    }
+
+    pub fn interop(&mut self) -> Result<InteropHandles> {
+        let mut handles = InteropHandles::default();
+        // SAFETY: the module's promise.
+        self.call(|table, device, queue| unsafe { (table.interop)(device, queue, &mut handles) })?;
+        Ok(handles)
+    }
+
+    pub fn prefetch(&mut self, address: u64, bytes: u64) -> Result<()> {
+        // SAFETY: the module's promise; a hint touches no memory.
+        self.call(|table, device, queue| unsafe { (table.prefetch)(device, queue, address, bytes) })
+    }
+}

@@ -1,0 +1,273 @@
+//! The plugin's side of the C table: decodes each call and hands it to a [`Plugin`].
+//!
+//! Every function here relies on one promise of the runtime: a handle is one that this table made,
+//! of the type that its position says, and not yet dropped.
+
+use crate::abi::{self, Failure, Handle, Header, Status, Table, Text};
+use crate::{
+    Device, Error, ErrorKind, Global, ImageSource, InteropHandles, Launch, Options, Plugin, Result,
+    Transfer,
+};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Exports the entry point for a type that implements [`Plugin`].
+#[macro_export]
+macro_rules! export_plugin {
+    ($plugin:ty) => {
+        #[unsafe(no_mangle)]
+        pub extern "C" fn ompzc_plugin_table() -> *const $crate::abi::Table {
+            static TABLE: $crate::abi::Table = $crate::abi::Table::of::<$plugin>();
+            &TABLE
+        }
+    };
+}
+
+impl Table {
+    pub const fn of<P: Plugin>() -> Self {
+        Self {
+            header: Header { version: abi::VERSION, size: size_of::<Self>() as u32 },
+            name: Text::new(P::NAME),
+            drop_failure,
+            start: start::<P>,
+            describe: describe::<P>,
+            open: open::<P>,
+            allocate: allocate::<P::Device>,
+            free: free::<P::Device>,
+            create_queue: create_queue::<P::Device>,
+            drop_queue: drop_object::<<P::Device as Device>::Queue>,
+            copy: copy::<P::Device>,
+            fill: fill::<P::Device>,
+            finish: finish::<P::Device>,
+            load_image: load_image::<P::Device>,
+            drop_image: drop_object::<<P::Device as Device>::Image>,
+            find_global: find_global::<P::Device>,
+            find_kernel: find_kernel::<P::Device>,
+            drop_kernel: drop_object::<<P::Device as Device>::Kernel>,
+            launch: launch::<P::Device>,
+            interop: interop::<P::Device>,
+            prefetch: prefetch::<P::Device>,
+        }
+    }
+}
+
+#[repr(C)]
+struct OwnedFailure {
+    view: Failure,
+    message: String,
+}
+
+/// Runs one call, and turns its error or panic into a status.
+#[inline]
+fn guarded(call: impl FnOnce() -> Result<()>) -> Status {
+    match catch_unwind(AssertUnwindSafe(call)) {
+        Ok(Ok(())) => std::ptr::null_mut(),
+        Ok(Err(error)) => failure(error),
+        Err(_) => failure(Error::new(ErrorKind::Failed, "the plugin panicked; please report this")),
+    }
+}
+
+#[cold]
+fn failure(Error { kind, message }: Error) -> Status {
+    let view = Failure { kind: kind as u32, message: Text::new(&message) };
+    Box::into_raw(Box::new(OwnedFailure { view, message })).cast()
+}
+
+fn handle<T>(object: T) -> Handle {
+    Box::into_raw(Box::new(object)).cast()
+}
+
+/// # Safety
+/// `handle` is a live `T`.
+unsafe fn shared<'a, T>(handle: Handle) -> &'a T {
+    // SAFETY: the caller's promise.
+    unsafe { &*handle.cast() }
+}
+
+/// # Safety
+/// Both handles are live, and this thread alone uses the queue.
+unsafe fn with_queue<D: Device>(
+    device: Handle,
+    queue: Handle,
+    call: impl FnOnce(&D, &mut D::Queue) -> Result<()>,
+) -> Status {
+    // SAFETY: the caller's promise.
+    let (device, queue) = unsafe { (shared(device), &mut *queue.cast()) };
+    guarded(|| call(device, queue))
+}
+
+unsafe extern "C" fn drop_failure(status: Status) {
+    // SAFETY: every non-null status of this table is a boxed `OwnedFailure`.
+    drop(unsafe { Box::from_raw(status.cast::<OwnedFailure>()) });
+}
+
+unsafe extern "C" fn drop_object<T>(_device: Handle, object: Handle) -> Status {
+    guarded(|| {
+        // SAFETY: the module's promise; `handle` boxed it.
+        drop(unsafe { Box::from_raw(object.cast::<T>()) });
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn start<P: Plugin>(
+    options: &abi::Options,
+    plugin: &mut Handle,
+    devices: &mut usize,
+) -> Status {
+    guarded(|| {
+        let started = P::start(Options { memory: options.memory.try_into()? })?;
+        *devices = started.devices().len();
+        *plugin = handle(started);
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn describe<P: Plugin>(
+    plugin: Handle,
+    index: usize,
+    out: &mut abi::DeviceInfo,
+) -> Status {
+    guarded(|| {
+        // SAFETY: the module's promise.
+        let info = &unsafe { shared::<P>(plugin) }.devices()[index];
+        *out = abi::DeviceInfo {
+            name: Text::new(&info.name),
+            vendor: Text::new(&info.vendor),
+            driver: Text::new(&info.driver),
+            memory: Text::new(&info.memory),
+            memory_notes: Text::new(&info.memory_notes),
+            reach_reason: Text::new(&info.reach_reason),
+            total_bytes: info.total_bytes,
+            device_type: info.device_type as u32,
+            capabilities: info.capabilities.bits(),
+        };
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn open<P: Plugin>(plugin: Handle, index: usize, out: &mut Handle) -> Status {
+    // SAFETY: the module's promise.
+    guarded(|| unsafe { shared::<P>(plugin) }.open(index).map(|device| *out = handle(device)))
+}
+
+unsafe extern "C" fn allocate<D: Device>(
+    device: Handle,
+    kind: u32,
+    bytes: u64,
+    out: &mut u64,
+) -> Status {
+    // SAFETY: the module's promise.
+    let device = unsafe { shared::<D>(device) };
+    guarded(|| device.allocate(kind.try_into()?, bytes).map(|address| *out = address))
+}
+
+unsafe extern "C" fn free<D: Device>(device: Handle, kind: u32, address: u64) -> Status {
+    // SAFETY: the module's promise, and the runtime keeps the method's.
+    guarded(|| unsafe { shared::<D>(device).free(kind.try_into()?, address) })
+}
+
+unsafe extern "C" fn create_queue<D: Device>(device: Handle, out: &mut Handle) -> Status {
+    // SAFETY: the module's promise.
+    guarded(|| unsafe { shared::<D>(device) }.create_queue().map(|queue| *out = handle(queue)))
+}
+
+unsafe extern "C" fn copy<D: Device>(device: Handle, queue: Handle, raw: &abi::Transfer) -> Status {
+    let &abi::Transfer { destination, source, bytes, direction } = raw;
+    // SAFETY: the module's promise, and the runtime keeps the method's.
+    unsafe {
+        with_queue(device, queue, |device: &D, queue| {
+            let direction = direction.try_into()?;
+            device.copy(queue, &Transfer { direction, destination, source, bytes })
+        })
+    }
+}
+
+unsafe extern "C" fn fill<D: Device>(
+    device: Handle,
+    queue: Handle,
+    at: u64,
+    bytes: u64,
+    value: u8,
+) -> Status {
+    // SAFETY: the module's promise, and the runtime keeps the method's.
+    unsafe { with_queue(device, queue, |device: &D, queue| device.fill(queue, at, bytes, value)) }
+}
+
+unsafe extern "C" fn finish<D: Device>(device: Handle, queue: Handle) -> Status {
+    // SAFETY: the module's promise.
+    unsafe { with_queue(device, queue, D::finish) }
+}
+
+unsafe extern "C" fn load_image<D: Device>(
+    device: Handle,
+    raw: &abi::ImageSource,
+    out: &mut Handle,
+) -> Status {
+    guarded(|| {
+        let source = ImageSource {
+            kind: raw.kind.try_into()?,
+            // SAFETY: the bytes are valid during the call.
+            bytes: unsafe { abi::slice(raw.data, raw.len) },
+            host_address: raw.host_address,
+            device_number: raw.device_number,
+            device_count: raw.device_count,
+        };
+        // SAFETY: the module's promise, and the runtime keeps the method's.
+        unsafe { shared::<D>(device).load_image(&source) }.map(|image| *out = handle(image))
+    })
+}
+
+unsafe extern "C" fn find_global<D: Device>(
+    device: Handle,
+    image: Handle,
+    name: Text,
+    out: &mut Global,
+) -> Status {
+    // SAFETY: the module's promise; the name is valid during the call.
+    let (device, image, name) = unsafe { (shared::<D>(device), shared(image), name.read()) };
+    guarded(|| device.find_global(image, &name).map(|found| *out = found.unwrap_or_default()))
+}
+
+unsafe extern "C" fn find_kernel<D: Device>(
+    device: Handle,
+    image: Handle,
+    name: Text,
+    out: &mut Handle,
+) -> Status {
+    // SAFETY: the module's promise; the name is valid during the call.
+    let (device, image, name) = unsafe { (shared::<D>(device), shared(image), name.read()) };
+    guarded(|| device.find_kernel(image, &name).map(|kernel| *out = handle(kernel)))
+}
+
+unsafe extern "C" fn launch<D: Device>(
+    device: Handle,
+    queue: Handle,
+    kernel: Handle,
+    raw: &abi::Launch,
+) -> Status {
+    // SAFETY: the module's promise, and the runtime keeps the method's.
+    unsafe {
+        let arguments = abi::slice(raw.arguments, raw.count);
+        let launch = Launch { arguments, geometry: raw.geometry };
+        with_queue(device, queue, |device: &D, queue| device.launch(queue, shared(kernel), &launch))
+    }
+}
+
+unsafe extern "C" fn interop<D: Device>(
+    device: Handle,
+    queue: Handle,
+    out: &mut InteropHandles,
+) -> Status {
+    let call = |device: &D, queue: &mut D::Queue| device.interop(queue).map(|found| *out = found);
+    // SAFETY: the module's promise.
+    unsafe { with_queue(device, queue, call) }
+}
+
+unsafe extern "C" fn prefetch<D: Device>(
+    device: Handle,
+    queue: Handle,
+    at: u64,
+    bytes: u64,
+) -> Status {
+    // SAFETY: the module's promise.
+    unsafe { with_queue(device, queue, |device: &D, queue| device.prefetch(queue, at, bytes)) }
+}

@@ -1,0 +1,249 @@
+//! The values that cross the plugin line, as Rust sees them.
+
+/// Every block from `allocate` starts at a multiple of this.
+pub const BLOCK_ALIGNMENT: u64 = 64;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A plugin's failure. The message names the driver call and its code; the runtime adds the device,
+/// the variable and the source line.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl ToString) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+}
+
+/// Declares an enum that C sees as a `u32`. Decoding is checked, since C can send any number.
+macro_rules! coded_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $code:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        #[repr(u32)]
+        pub enum $name { $($(#[$doc])* $variant = $code,)+ }
+
+        impl TryFrom<u32> for $name {
+            type Error = $crate::Error;
+
+            fn try_from(code: u32) -> Result<Self> {
+                match code {
+                    $($code => Ok(Self::$variant),)+
+                    _ => Err(Error::new(
+                        ErrorKind::Unsupported,
+                        format!("{code} is not a known {}", stringify!($name)),
+                    )),
+                }
+            }
+        }
+    };
+}
+
+coded_enum!(ErrorKind {
+    Failed = 0,
+    /// The runtime may release memory and try again.
+    OutOfMemory = 1,
+    Unsupported = 2,
+    BadImage = 3,
+});
+
+coded_enum!(DeviceType {
+    Cpu = 0,
+    Gpu = 1,
+    Accelerator = 2,
+});
+
+coded_enum!(MemoryKind {
+    /// Only the device need be able to touch it.
+    Device = 0,
+    /// Stays in system RAM; host and device use the same address.
+    Host = 1,
+    /// May migrate; host and device use the same address.
+    Shared = 2,
+});
+
+coded_enum!(
+    /// The user's `OMPZC_MEMORY`.
+    MemoryChoice {
+        Auto = 0,
+        Usm = 1,
+        Svm = 2,
+        Buffer = 3,
+    }
+);
+
+coded_enum!(ImageKind {
+    /// An ELF shared object for the host's processor.
+    Native = 0,
+    /// OpenCL C with its tables, from `ompzc cc`.
+    OpenCl = 1,
+});
+
+coded_enum!(Direction {
+    HostToDevice = 0,
+    DeviceToHost = 1,
+    WithinDevice = 2,
+});
+
+impl DeviceType {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Gpu => "gpu",
+            Self::Accelerator => "accelerator",
+        }
+    }
+}
+
+impl ImageKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::OpenCl => "opencl",
+        }
+    }
+
+    /// What a device needs in order to run this kind.
+    pub fn capability(self) -> Capabilities {
+        match self {
+            Self::Native => Capabilities::NATIVE_IMAGES,
+            Self::OpenCl => Capabilities::OPENCL_IMAGES,
+        }
+    }
+}
+
+bitflags::bitflags! {
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub struct Capabilities: u32 {
+        /// Executes inside the process. A native kernel runs on the thread that launches it.
+        const NATIVE_IMAGES = 1 << 0;
+        const OPENCL_IMAGES = 1 << 1;
+        /// Kernels can use any host address.
+        const REACHES_HOST_MEMORY = 1 << 2;
+        const SHARES_HOST_RAM = 1 << 3;
+        /// Offers [`MemoryKind::Host`] and [`MemoryKind::Shared`].
+        const HOST_VISIBLE_MEMORY = 1 << 4;
+        /// On an idle queue, a copy of up to [`IMMEDIATE_COPY_BYTES`] is a plain `memcpy`.
+        const IMMEDIATE_COPIES = 1 << 5;
+    }
+}
+
+/// See [`Capabilities::IMMEDIATE_COPIES`].
+pub const IMMEDIATE_COPY_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Options {
+    pub memory: MemoryChoice,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DeviceInfo {
+    pub name: String,
+    pub vendor: String,
+    /// The driver and its version.
+    pub driver: String,
+    pub device_type: DeviceType,
+    pub capabilities: Capabilities,
+    /// The back end that serves device memory: the `memory` of the trace.
+    pub memory: String,
+    /// Why each back end won or lost, one a line.
+    pub memory_notes: String,
+    /// Why the device does or does not reach host memory, as a clause such as `it executes inside
+    /// the process`.
+    pub reach_reason: String,
+    pub total_bytes: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Transfer {
+    pub direction: Direction,
+    pub destination: u64,
+    pub source: u64,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct ImageSource<'a> {
+    pub kind: ImageKind,
+    /// Valid only during the call.
+    pub bytes: &'a [u8],
+    /// An address inside the executable or shared library that holds the image.
+    pub host_address: u64,
+    /// What `omp_get_device_num` answers inside a kernel.
+    pub device_number: u32,
+    /// What `omp_get_num_devices` answers inside a kernel.
+    pub device_count: u32,
+}
+
+/// A variable of a loaded image.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Global {
+    pub address: u64,
+    pub bytes: u64,
+    /// Bit 0: the variable is read-only.
+    pub flags: u64,
+}
+
+impl Global {
+    pub const READ_ONLY: u64 = 1;
+
+    pub fn is_read_only(&self) -> bool {
+        self.flags & Self::READ_ONLY != 0
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Argument {
+    /// A device address, or a scalar's bits.
+    pub value: u64,
+    /// A device address inside the storage that `value` refers to, or 0 if none is known. `value`
+    /// itself lies outside it when an array section does not start at element 0.
+    pub anchor: u64,
+}
+
+/// How much parallelism the program asked for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Geometry {
+    /// Iterations of the distributed loop; 0 if unknown.
+    pub trip_count: u64,
+    /// `num_teams`; 0 if unspecified, -1 without a `teams` construct.
+    pub teams: i32,
+    /// `thread_limit`; 0 if unspecified.
+    pub threads: u32,
+    /// Bytes of dynamic work-group memory.
+    pub group_memory: u32,
+    /// Bit 0: the kernel predates the hidden first parameter.
+    pub flags: u32,
+}
+
+impl Geometry {
+    pub const NO_HIDDEN_PARAMETER: u32 = 1;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Launch<'a> {
+    /// One for each parameter after the hidden first one, which the plugin supplies.
+    pub arguments: &'a [Argument],
+    pub geometry: Geometry,
+}
+
+/// The foreign runtime's objects, as addresses; 0 where there is none.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct InteropHandles {
+    /// OpenMP's `omp_interop_fr_t`: 3 is OpenCL, 0 is none.
+    pub foreign_runtime: u32,
+    pub vendor_id: u32,
+    pub platform: u64,
+    pub device: u64,
+    pub context: u64,
+    pub queue: u64,
+}
