@@ -1,0 +1,35 @@
+//! The ompzc plugin for OpenCL devices. libOpenCL is loaded at run time.
+
+mod device;
+mod discovery;
+mod error;
+mod memory;
+mod queue;
+
+use ompzc_plugin_api::{DeviceInfo, Options, Plugin, Result};
+
+struct OpenCl {
+    found: Vec<discovery::Found>,
+    descriptions: Vec<DeviceInfo>,
+}
+
+impl Plugin for OpenCl {
+    const NAME: &'static str = "opencl";
+    type Device = device::OpenClDevice;
+
+    fn start(options: Options) -> Result<Self> {
+        let found = discovery::find_devices(options)?;
+        let descriptions = found.iter().map(|device| device.description.clone()).collect();
+        Ok(Self { found, descriptions })
+    }
+
+    fn devices(&self) -> &[DeviceInfo] {
+        &self.descriptions
+    }
+
+    fn open(&self, index: usize) -> Result<Self::Device> {
+        device::OpenClDevice::open(&self.found[index])
+    }
+}
+
+ompzc_plugin_api::export_plugin!(OpenCl);

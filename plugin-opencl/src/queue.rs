@@ -1,0 +1,47 @@
+//! An in-order queue that reaches the driver only when there is something to enqueue.
+
+use crate::error::DriverResult;
+use ompzc_plugin_api::Result;
+use opencl3::command_queue::CommandQueue;
+use opencl3::context::Context;
+
+#[derive(Default)]
+pub struct Queue {
+    driver_queue: Option<CommandQueue>,
+    unfinished: bool,
+    /// The program has the driver's queue, and may put work on it at any time.
+    handed_out: bool,
+}
+
+impl Queue {
+    /// True when work done on this thread now would keep the queue's order.
+    pub fn is_idle(&self) -> bool {
+        !self.unfinished
+    }
+
+    /// The driver's queue, for work that `finish` must then wait for.
+    pub fn for_work(&mut self, context: &Context) -> Result<&CommandQueue> {
+        let queue = match self.driver_queue.take() {
+            Some(queue) => queue,
+            None => CommandQueue::create_default(context, 0).during("clCreateCommandQueue")?,
+        };
+        self.unfinished = true;
+        Ok(self.driver_queue.insert(queue))
+    }
+
+    pub fn hand_out(&mut self, context: &Context) -> Result<&CommandQueue> {
+        self.handed_out = true;
+        self.for_work(context)
+    }
+
+    #[inline]
+    pub fn finish(&mut self) -> Result<()> {
+        match &self.driver_queue {
+            Some(queue) if self.unfinished => {
+                self.unfinished = self.handed_out;
+                queue.finish().during("clFinish")
+            }
+            _ => Ok(()),
+        }
+    }
+}
