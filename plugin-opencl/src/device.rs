@@ -2,24 +2,20 @@
 
 use crate::discovery::Found;
 use crate::error::DriverResult;
-use crate::memory::Backend;
+use crate::memory::Memory;
 use crate::queue::Queue;
 use ompzc_native::{Namespace, NativeImage, NativeKernel};
 use ompzc_plugin_api::{
-    Capabilities, Device, Error, ErrorKind, Global, IMMEDIATE_COPY_BYTES, ImageKind, ImageSource,
-    InteropHandles, Launch, MemoryKind, Result, Transfer,
+    Capabilities, Device, Error, ErrorKind, Global, ImageKind, ImageSource, InteropHandles, Launch,
+    MemoryKind, Result, Transfer,
 };
-use opencl3::context::Context;
-use std::sync::OnceLock;
 
 /// OpenMP's `omp_ifr_opencl`.
 const FOREIGN_RUNTIME_OPENCL: u32 = 3;
 
 pub struct OpenClDevice {
     found: Found,
-    backend: Backend,
-    /// Made at first need: a native image under zero-copy never has any.
-    context: OnceLock<Result<Context>>,
+    memory: Memory,
     native_images: Namespace,
 }
 
@@ -35,24 +31,18 @@ impl OpenClDevice {
     pub fn open(found: &Found) -> Result<Self> {
         Ok(Self {
             found: found.clone(),
-            backend: found.backend.clone()?,
-            context: OnceLock::new(),
+            memory: Memory::new(
+                found.platform,
+                found.device,
+                found.features,
+                found.choice.clone()?,
+            ),
             native_images: Namespace::default(),
         })
     }
 
-    fn context(&self) -> Result<&Context> {
-        let create = || Context::from_device(&self.found.device).during("clCreateContext");
-        self.context.get_or_init(create).as_ref().map_err(Clone::clone)
-    }
-
     fn has(&self, capability: Capabilities) -> bool {
         self.found.description.capabilities.contains(capability)
-    }
-
-    /// A trip through the driver's queue costs more than a small `memcpy`.
-    fn works_in_place(&self, queue: &Queue, bytes: u64) -> bool {
-        self.has(Capabilities::IMMEDIATE_COPIES) && bytes <= IMMEDIATE_COPY_BYTES && queue.is_idle()
     }
 }
 
@@ -62,18 +52,12 @@ impl Device for OpenClDevice {
     type Kernel = Kernel;
 
     fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<u64> {
-        if kind != MemoryKind::Device && !self.has(Capabilities::HOST_VISIBLE_MEMORY) {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
-                "the device has no host-visible memory",
-            ));
-        }
-        self.backend.allocate(self.context()?, bytes)
+        self.memory.allocate(kind, bytes)
     }
 
     unsafe fn free(&self, _kind: MemoryKind, address: u64) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.backend.free(self.context()?, address) }
+        unsafe { self.memory.free(address) }
     }
 
     fn create_queue(&self) -> Result<Queue> {
@@ -81,25 +65,17 @@ impl Device for OpenClDevice {
     }
 
     unsafe fn copy(&self, queue: &mut Queue, transfer: &Transfer) -> Result<()> {
-        if self.works_in_place(queue, transfer.bytes) {
-            let (from, to) = (transfer.source as *const u8, transfer.destination as *mut u8);
-            // SAFETY: the caller's promise; the host may touch fine-grained SVM at any time.
-            unsafe { std::ptr::copy_nonoverlapping(from, to, transfer.bytes as usize) };
-            return Ok(());
-        }
         // SAFETY: the caller's promise.
-        unsafe { self.backend.enqueue_copy(queue.for_work(self.context()?)?, transfer) }
+        unsafe { self.memory.copy(queue, transfer) }
     }
 
     unsafe fn fill(&self, queue: &mut Queue, address: u64, bytes: u64, value: u8) -> Result<()> {
-        if self.works_in_place(queue, bytes) {
-            // SAFETY: as for `copy`.
-            unsafe { std::ptr::write_bytes(address as *mut u8, value, bytes as usize) };
-            return Ok(());
-        }
-        let queue = queue.for_work(self.context()?)?;
         // SAFETY: the caller's promise.
-        unsafe { self.backend.enqueue_fill(queue, address, bytes, value) }
+        unsafe { self.memory.fill(queue, address, bytes, value) }
+    }
+
+    fn prefetch(&self, queue: &mut Queue, address: u64, bytes: u64) -> Result<()> {
+        self.memory.prefetch(queue, address, bytes)
     }
 
     fn finish(&self, queue: &mut Queue) -> Result<()> {
@@ -144,7 +120,7 @@ impl Device for OpenClDevice {
     }
 
     fn interop(&self, queue: &mut Queue) -> Result<InteropHandles> {
-        let context = self.context()?;
+        let context = self.memory.context()?;
         Ok(InteropHandles {
             foreign_runtime: FOREIGN_RUNTIME_OPENCL,
             vendor_id: self.found.device.vendor_id().during("clGetDeviceInfo")?,

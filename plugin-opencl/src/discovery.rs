@@ -1,19 +1,18 @@
 //! Finds the OpenCL devices and works out what each can do.
 
 use crate::error::DriverResult;
-use crate::memory::Backend;
-use ompzc_plugin_api::{Capabilities, DeviceInfo, DeviceType, Options, Result};
-use opencl3::device::{
-    CL_DEVICE_SVM_FINE_GRAIN_SYSTEM, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU,
-    CL_EXEC_NATIVE_KERNEL, Device,
-};
+use crate::memory::{Choice, Features};
+use ompzc_plugin_api::{DeviceInfo, DeviceType, MemoryChoice, Options, Result};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::platform::{Platform, get_platforms};
 
 #[derive(Clone)]
 pub struct Found {
     pub platform: Platform,
     pub device: Device,
-    pub backend: Result<Backend>,
+    pub features: Features,
+    /// A device that lacks the back end of `OMPZC_MEMORY` is listed, and fails to open.
+    pub choice: Result<Choice>,
     pub description: DeviceInfo,
 }
 
@@ -38,26 +37,16 @@ fn examine(platform: Platform, device: Device, options: Options) -> Result<Found
         bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceType::Cpu,
         _ => DeviceType::Accelerator,
     };
-    let shares_ram = device.host_unified_memory().unwrap_or(false);
-    // The driver offers to call host functions, so calling one ourselves is equivalent.
-    let in_process = device_type == DeviceType::Cpu
-        && shares_ram
-        && device.execution_capabilities().unwrap_or(0) & CL_EXEC_NATIVE_KERNEL != 0;
-    let system_svm = device.svm_mem_capability() & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
-    let reach_reason = match (system_svm, in_process) {
-        (true, _) => "it has fine-grained system SVM",
-        (false, true) => "it executes inside the process",
-        (false, false) => "it has no system SVM and does not execute inside the process",
+    let features = Features::query(&device)?;
+    let choice = Choice::make(&features, options.memory);
+    let (memory, memory_notes) = match &choice {
+        Ok(choice) => (choice.device.name(), choice.notes(&features, options.memory)),
+        Err(refusal) => ("none", refusal.to_string()),
     };
-    let backend = Backend::choose(&device, options.memory);
-
-    let mut capabilities = Capabilities::empty();
-    capabilities.set(Capabilities::NATIVE_IMAGES, in_process && ompzc_native::SUPPORTED);
-    capabilities.set(Capabilities::REACHES_HOST_MEMORY, system_svm || in_process);
-    capabilities.set(Capabilities::SHARES_HOST_RAM, shares_ram);
-    let fine = backend == Ok(Backend::FineSvm);
-    capabilities.set(Capabilities::HOST_VISIBLE_MEMORY, fine);
-    capabilities.set(Capabilities::IMMEDIATE_COPIES, fine && in_process);
+    // A refused device still claims its images, so that a program meets the refusal and does not
+    // quietly run elsewhere.
+    let nearest = choice.clone().or_else(|_| Choice::make(&features, MemoryChoice::Auto))?;
+    let capabilities = nearest.capabilities(&features);
 
     let description = DeviceInfo {
         name: device.name().during(QUERY)?.trim().to_owned(),
@@ -69,10 +58,10 @@ fn examine(platform: Platform, device: Device, options: Options) -> Result<Found
         ),
         device_type,
         capabilities,
-        memory: if backend.is_ok() { "svm" } else { "none" }.to_owned(),
-        memory_notes: backend.as_ref().map_or_else(ToString::to_string, |it| it.note().to_owned()),
-        reach_reason: reach_reason.to_owned(),
-        total_bytes: device.global_mem_size().during(QUERY)?,
+        memory: memory.to_owned(),
+        memory_notes,
+        reach_reason: features.reach_reason().to_owned(),
+        total_bytes: features.total_bytes,
     };
-    Ok(Found { platform, device, backend, description })
+    Ok(Found { platform, device, features, choice, description })
 }

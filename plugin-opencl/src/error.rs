@@ -26,3 +26,27 @@ impl<T, E: Into<ClError>> DriverResult<T> for std::result::Result<T, E> {
         })
     }
 }
+
+/// The outcome of a function that returns a status; `None` if the driver does not have it.
+pub fn status(call: &'static str, code: Option<i32>) -> Result<()> {
+    match code {
+        Some(0) => Ok(()),
+        Some(code) => Err(code).during(call),
+        None => Err(missing(call)),
+    }
+}
+
+pub fn missing(call: &'static str) -> Error {
+    Error::new(ErrorKind::Unsupported, format!("the OpenCL driver has no {call}"))
+}
+
+/// Calls a libOpenCL function that returns a status. cl3's wrappers would make an event for every
+/// command, which nothing here waits on.
+macro_rules! driver_call {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        let library = cl3::load_library().as_ref().ok();
+        let code = library.and_then(|library| library.$function($($argument),*));
+        $crate::error::status(stringify!($function), code)
+    }};
+}
+pub(crate) use driver_call;

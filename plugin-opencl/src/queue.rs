@@ -1,9 +1,12 @@
 //! An in-order queue that reaches the driver only when there is something to enqueue.
 
 use crate::error::DriverResult;
+use crate::memory::Block;
 use ompzc_plugin_api::Result;
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 #[derive(Default)]
 pub struct Queue {
@@ -11,6 +14,8 @@ pub struct Queue {
     unfinished: bool,
     /// The program has the driver's queue, and may put work on it at any time.
     handed_out: bool,
+    /// Blocks that unfinished launches named to the driver, by address.
+    held: HashMap<u64, Arc<Block>>,
 }
 
 impl Queue {
@@ -34,12 +39,19 @@ impl Queue {
         self.for_work(context)
     }
 
+    /// Keeps `blocks` allocated until the queue is finished.
+    pub fn hold(&mut self, blocks: Vec<Arc<Block>>) {
+        self.held.extend(blocks.into_iter().map(|block| (block.address, block)));
+    }
+
     #[inline]
     pub fn finish(&mut self) -> Result<()> {
         match &self.driver_queue {
             Some(queue) if self.unfinished => {
                 self.unfinished = self.handed_out;
-                queue.finish().during("clFinish")
+                let outcome = queue.finish().during("clFinish");
+                self.held.clear();
+                outcome
             }
             _ => Ok(()),
         }

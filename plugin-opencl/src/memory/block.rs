@@ -1,0 +1,205 @@
+//! One allocation of any back end: how it is made and how it is released.
+
+use super::choice::Backend;
+use super::features::Usm;
+use super::invented::Invented;
+use super::session::{Session, extension_call};
+use crate::error::{DriverResult, missing};
+use ompzc_plugin_api::{BLOCK_ALIGNMENT, Error, ErrorKind, MemoryKind, Result};
+use opencl_sys as cl;
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+
+const CL_MEM_FLAGS_INTEL: u64 = 0x10001;
+
+/// Released when dropped, which may be after `free`: a launch holds every block that it declared.
+pub struct Block {
+    pub address: u64,
+    pub bytes: u64,
+    pub kind: MemoryKind,
+    pub backend: Backend,
+    storage: Storage,
+}
+
+enum Storage {
+    Heap,
+    Usm(Arc<Session>),
+    Svm(Arc<Session>),
+    Buffer { buffer: Buffer, _address: Option<Invented> },
+}
+
+struct Buffer(cl::cl_mem);
+
+// SAFETY: OpenCL's memory objects may be used from any thread.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub backend: Backend,
+    pub kind: MemoryKind,
+    pub bytes: u64,
+}
+
+impl Block {
+    /// Needs no context.
+    pub fn on_heap(request: Request) -> Result<Self> {
+        let mut pointer = null_mut();
+        // SAFETY: the alignment is a power of two.
+        let code = unsafe {
+            libc::posix_memalign(&mut pointer, BLOCK_ALIGNMENT as usize, request.bytes as usize)
+        };
+        match code {
+            0 => Ok(Self::new(request, pointer as u64, Storage::Heap)),
+            _ => Err(Error::new(ErrorKind::OutOfMemory, "the host is out of memory")),
+        }
+    }
+
+    pub fn from_driver(session: &Arc<Session>, usm: Usm, request: Request) -> Result<Self> {
+        let (address, storage) = match request.backend {
+            Backend::Usm => (allocate_usm(session, usm, request)?, Storage::Usm(session.clone())),
+            Backend::SystemSvm | Backend::FineSvm | Backend::CoarseSvm => {
+                (allocate_svm(session, request)?, Storage::Svm(session.clone()))
+            }
+            Backend::AddressedBuffer => {
+                let (address, buffer) = allocate_addressed_buffer(session, request.bytes)?;
+                (address, Storage::Buffer { buffer, _address: None })
+            }
+            Backend::PlainBuffer => {
+                let (address, buffer) = (Invented::reserve()?, allocate_buffer(session, request)?);
+                (address.address(), Storage::Buffer { buffer, _address: Some(address) })
+            }
+        };
+        Ok(Self::new(request, address, storage))
+    }
+
+    fn new(Request { backend, kind, bytes }: Request, address: u64, storage: Storage) -> Self {
+        Self { address, bytes, kind, backend, storage }
+    }
+
+    pub fn pointer(&self) -> *mut c_void {
+        self.address as *mut c_void
+    }
+
+    pub fn buffer(&self) -> Option<cl::cl_mem> {
+        match &self.storage {
+            Storage::Buffer { buffer, .. } => Some(buffer.0),
+            _ => None,
+        }
+    }
+
+    /// The end counts, since C lets a pointer rest there.
+    pub fn holds(&self, address: u64) -> bool {
+        address.checked_sub(self.address).is_some_and(|offset| offset <= self.bytes)
+    }
+
+    pub fn is_host_visible(&self) -> bool {
+        self.kind != MemoryKind::Device
+    }
+
+    /// Whether it is mapped for the host, and has to be unmapped for a kernel.
+    pub fn changes_hands(&self) -> bool {
+        self.is_host_visible() && self.backend == Backend::CoarseSvm
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let pointer = self.pointer();
+        // SAFETY: the pointer came from the matching allocator, and the last user has let go.
+        // Nobody can act on a failed release.
+        unsafe {
+            match &self.storage {
+                Storage::Heap => libc::free(pointer),
+                Storage::Usm(session) => {
+                    let context = session.context.get();
+                    let _ = extension_call!(session, clMemBlockingFreeINTEL(context, pointer));
+                }
+                Storage::Svm(session) => _ = cl3::memory::svm_free(session.context.get(), pointer),
+                Storage::Buffer { .. } => {}
+            }
+        }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: this is the only reference that the plugin holds.
+        let _ = unsafe { cl3::memory::release_mem_object(self.0) };
+    }
+}
+
+fn allocate_usm(session: &Session, usm: Usm, request: Request) -> Result<u64> {
+    let flags = [CL_MEM_FLAGS_INTEL, session.size_flags(), 0];
+    let properties = if session.is_unrestricted() { flags.as_ptr() } else { null() };
+    let (context, device, functions) =
+        (session.context.get(), session.device.id(), &session.extensions);
+    let (bytes, alignment, mut code) = (request.bytes as usize, BLOCK_ALIGNMENT as u32, 0);
+    // Either host-visible kind stands in for the other where the device has only one.
+    let in_host_ram = usm.host && (request.kind == MemoryKind::Host || !usm.shared);
+    // SAFETY: the context and device are live, and the properties end in 0.
+    let (call, pointer) = unsafe {
+        let for_device = |allocate: unsafe extern "C" fn(_, _, _, _, _, _) -> _| {
+            allocate(context, device, properties, bytes, alignment, &raw mut code)
+        };
+        match request.kind {
+            MemoryKind::Device => {
+                ("clDeviceMemAllocINTEL", functions.clDeviceMemAllocINTEL.map(for_device))
+            }
+            _ if in_host_ram => (
+                "clHostMemAllocINTEL",
+                (functions.clHostMemAllocINTEL)
+                    .map(|allocate| allocate(context, properties, bytes, alignment, &mut code)),
+            ),
+            _ => ("clSharedMemAllocINTEL", functions.clSharedMemAllocINTEL.map(for_device)),
+        }
+    };
+    match pointer.ok_or_else(|| missing(call))? as u64 {
+        0 if code == 0 => Err(returned_null(call)),
+        0 => Err(code).during(call),
+        address => Ok(address),
+    }
+}
+
+fn allocate_svm(session: &Session, request: Request) -> Result<u64> {
+    let coarse = request.backend == Backend::CoarseSvm;
+    let grain = if coarse { 0 } else { cl::CL_MEM_SVM_FINE_GRAIN_BUFFER };
+    let flags = cl::CL_MEM_READ_WRITE | grain | session.size_flags();
+    let (bytes, alignment) = (request.bytes as usize, BLOCK_ALIGNMENT as u32);
+    // SAFETY: the context is live.
+    let pointer = unsafe { cl3::memory::svm_alloc(session.context.get(), flags, bytes, alignment) };
+    // The call gives no code, and its arguments are valid, so it can only have run out.
+    pointer.map(|pointer| pointer as u64).map_err(|_| returned_null("clSVMAlloc"))
+}
+
+fn allocate_buffer(session: &Session, request: Request) -> Result<Buffer> {
+    let (flags, bytes) = (cl::CL_MEM_READ_WRITE | session.size_flags(), request.bytes as usize);
+    // SAFETY: the context is live.
+    unsafe { cl3::memory::create_buffer(session.context.get(), flags, bytes, null_mut()) }
+        .map(Buffer)
+        .during("clCreateBuffer")
+}
+
+fn allocate_addressed_buffer(session: &Session, bytes: u64) -> Result<(u64, Buffer)> {
+    let properties = [cl::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, 1, 0];
+    let (context, flags) = (session.context.get(), cl::CL_MEM_READ_WRITE | session.size_flags());
+    // SAFETY: the context is live, and the properties end in 0.
+    let buffer = unsafe {
+        let (properties, bytes) = (properties.as_ptr(), bytes as usize);
+        cl3::memory::create_buffer_with_properties(context, properties, flags, bytes, null_mut())
+    };
+    let buffer = Buffer(buffer.during("clCreateBufferWithProperties")?);
+    // One address for each device of the context, which has one.
+    let address = cl3::memory::get_mem_object_data(buffer.0, cl::CL_MEM_DEVICE_ADDRESS_EXT)
+        .during("clGetMemObjectInfo")?;
+    match address.first_chunk().copied().map(u64::from_ne_bytes) {
+        Some(address) if address != 0 => Ok((address, buffer)),
+        _ => Err(Error::new(ErrorKind::Failed, "clGetMemObjectInfo gave no device address")),
+    }
+}
+
+fn returned_null(call: &str) -> Error {
+    Error::new(ErrorKind::OutOfMemory, format!("{call} returned null"))
+}

@@ -1,0 +1,158 @@
+//! A device's memory, whichever of OpenCL's models serves it.
+//!
+//! Outside this module memory is only ever a 64-bit address, which may lie anywhere in a block.
+
+mod binding;
+mod block;
+mod choice;
+mod coarse;
+mod features;
+mod invented;
+mod prefetch;
+mod session;
+mod table;
+mod transfer;
+
+pub use block::Block;
+pub use choice::Choice;
+pub use features::Features;
+
+use block::Request;
+use choice::Backend;
+use ompzc_plugin_api::{Error, ErrorKind, MemoryKind, Result};
+use opencl3::context::Context;
+use opencl3::device::Device;
+use opencl3::platform::Platform;
+use parking_lot::Mutex;
+use session::Session;
+use std::sync::{Arc, OnceLock};
+use table::Table;
+
+pub struct Memory {
+    platform: Platform,
+    device: Device,
+    features: Features,
+    choice: Choice,
+    /// Made at first need: a native image under zero-copy never has any.
+    session: OnceLock<Arc<Session>>,
+    opening: Mutex<()>,
+    blocks: Arc<Table>,
+    hand_over: coarse::HandOver,
+}
+
+/// Device memory that the plugin uses itself. No unfinished work may use it when it is dropped.
+pub struct OwnedBlock {
+    address: u64,
+    blocks: Arc<Table>,
+}
+
+impl OwnedBlock {
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for OwnedBlock {
+    fn drop(&mut self) {
+        self.blocks.remove(self.address);
+    }
+}
+
+impl Memory {
+    pub fn new(platform: Platform, device: Device, features: Features, choice: Choice) -> Self {
+        Self {
+            platform,
+            device,
+            features,
+            choice,
+            session: OnceLock::new(),
+            opening: Mutex::new(()),
+            blocks: Arc::default(),
+            hand_over: coarse::HandOver::default(),
+        }
+    }
+
+    /// A failure is not remembered, since the runtime may release memory and try again.
+    fn session(&self) -> Result<&Arc<Session>> {
+        if let Some(session) = self.session.get() {
+            return Ok(session);
+        }
+        let _only_opener = self.opening.lock();
+        if let Some(session) = self.session.get() {
+            return Ok(session);
+        }
+        let session = Session::open(self.platform, self.device)?;
+        Ok(self.session.get_or_init(|| Arc::new(session)))
+    }
+
+    pub fn context(&self) -> Result<&Context> {
+        Ok(&self.session()?.context)
+    }
+
+    /// What every program must be built with in order to address this memory.
+    pub fn build_options(&self) -> Result<&'static str> {
+        Ok(self.session()?.build_options())
+    }
+
+    /// Whether a device address means the same to a kernel, so that memory can hold one.
+    pub fn has_stable_addresses(&self) -> bool {
+        self.choice.has_stable_addresses()
+    }
+
+    pub fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<u64> {
+        let backend = match kind {
+            MemoryKind::Device => self.choice.device,
+            MemoryKind::Host | MemoryKind::Shared => self.choice.host_visible.ok_or_else(|| {
+                Error::new(ErrorKind::Unsupported, "the device has no host-visible memory")
+            })?,
+        };
+        let limit = self.block_limit(backend)?;
+        if bytes > limit {
+            let why = format!("a block of {bytes} bytes is over the device's limit of {limit}");
+            return Err(Error::new(ErrorKind::OutOfMemory, why));
+        }
+        let request = Request { backend, kind, bytes };
+        let block = match backend {
+            Backend::SystemSvm => Block::on_heap(request)?,
+            _ => Block::from_driver(self.session()?, self.features.usm_access(), request)?,
+        };
+        if block.changes_hands() {
+            self.hand_over.adopt(self.context()?, &block)?;
+        }
+        let address = block.address;
+        self.blocks.insert(Arc::new(block));
+        Ok(address)
+    }
+
+    pub fn allocate_owned(&self, bytes: u64) -> Result<OwnedBlock> {
+        let address = self.allocate(MemoryKind::Device, bytes)?;
+        Ok(OwnedBlock { address, blocks: self.blocks.clone() })
+    }
+
+    fn block_limit(&self, backend: Backend) -> Result<u64> {
+        let unrestricted = backend == Backend::SystemSvm || self.session()?.is_unrestricted();
+        let Features { total_bytes, max_block_bytes, .. } = self.features;
+        let limit = if unrestricted { total_bytes } else { max_block_bytes };
+        Ok(if backend == Backend::PlainBuffer {
+            limit.min(invented::MAX_BLOCK_BYTES)
+        } else {
+            limit
+        })
+    }
+
+    /// # Safety
+    /// No unfinished work uses the block.
+    pub unsafe fn free(&self, address: u64) -> Result<()> {
+        let block = self.blocks.remove(address).ok_or_else(|| {
+            Error::new(ErrorKind::Failed, format!("{address:#x} is not a block of this device"))
+        })?;
+        if block.changes_hands() {
+            self.hand_over.retire(self.context()?, &block)?;
+        }
+        Ok(())
+    }
+}
+
+fn unreachable_address(address: u64) -> Error {
+    Error::new(ErrorKind::Failed, format!("{address:#x} is not memory that the device can reach"))
+}
