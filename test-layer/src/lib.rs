@@ -1,0 +1,138 @@
+//! An OpenCL layer for tests, loaded through `OPENCL_LAYERS`. It is never installed.
+//!
+//! CPU drivers accept any pointer, so they cannot show that a GPU would have run a launch. This
+//! layer poses as a GPU over one of them, and makes that GPU's rules bite. It can also fail chosen
+//! calls and log them all. `docs/memory.md` lists its variables. It serves one platform.
+
+#![allow(non_snake_case)]
+
+mod pose;
+mod posed;
+mod settings;
+mod watch;
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100};
+use opencl_sys::{CL_INVALID_VALUE, CL_SUCCESS, cl_int, cl_uint};
+use settings::Settings;
+use std::ffi::c_void;
+use std::io::Write;
+use std::sync::OnceLock;
+
+const ENTRY_BYTES: usize = size_of::<*const c_void>();
+const ENTRIES: usize = size_of::<cl_icd_dispatch>() / ENTRY_BYTES;
+
+/// The exit status of a program that the layer stops.
+const STOPPED: i32 = 70;
+
+struct Layer {
+    driver: cl_icd_dispatch,
+    settings: Settings,
+}
+
+static LAYER: OnceLock<Layer> = OnceLock::new();
+
+fn layer() -> &'static Layer {
+    LAYER.get().unwrap_or_else(|| stop("the layer was called before clInitLayer"))
+}
+
+fn complain(message: &str) {
+    let _ = writeln!(std::io::stderr(), "ompzc-test-layer: {message}");
+}
+
+fn stop(message: &str) -> ! {
+    complain(message);
+    // SAFETY: ending the process is always sound.
+    unsafe { libc::_exit(STOPPED) }
+}
+
+/// Calls the driver under the layer. The arguments must be valid for that function.
+macro_rules! driver {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        match $crate::layer().driver.$function {
+            Some(function) => function($($argument),*),
+            None => $crate::stop(concat!("the loader has no ", stringify!($function))),
+        }
+    };
+}
+use driver;
+
+/// Where an OpenCL query wants its answer.
+struct Reply {
+    capacity: usize,
+    value: *mut c_void,
+    size: *mut usize,
+}
+
+impl Reply {
+    /// # Safety
+    /// The fields are those of a valid query.
+    unsafe fn give(self, bytes: &[u8]) -> cl_int {
+        if !self.value.is_null() && self.capacity < bytes.len() {
+            return CL_INVALID_VALUE;
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !self.value.is_null() {
+                self.value.cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            }
+            store(self.size, bytes.len());
+        }
+        CL_SUCCESS
+    }
+}
+
+/// # Safety
+/// `place` is null or writable.
+unsafe fn store<T>(place: *mut T, value: T) {
+    if !place.is_null() {
+        // SAFETY: the caller's promise.
+        unsafe { place.write(value) };
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clGetLayerInfo(
+    name: cl_uint,
+    capacity: usize,
+    value: *mut c_void,
+    size: *mut usize,
+) -> cl_int {
+    if name != CL_LAYER_API_VERSION {
+        return CL_INVALID_VALUE;
+    }
+    // SAFETY: the loader makes a valid query.
+    unsafe { Reply { capacity, value, size }.give(&CL_LAYER_API_VERSION_100.to_ne_bytes()) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clInitLayer(
+    entries: cl_uint,
+    below: *const cl_icd_dispatch,
+    entries_out: *mut cl_uint,
+    table_out: *mut *const cl_icd_dispatch,
+) -> cl_int {
+    let entries = ENTRIES.min(entries as usize);
+    // SAFETY: the table is optional function pointers, of which the loader has `entries`.
+    let driver = unsafe {
+        let mut driver: cl_icd_dispatch = std::mem::zeroed();
+        (&raw mut driver).cast::<u8>().copy_from(below.cast(), entries * ENTRY_BYTES);
+        driver
+    };
+    let settings = Settings::from_environment().unwrap_or_else(|why| stop(&why));
+    let mut table = driver;
+    if settings.pose.is_some() {
+        posed::take_over(&mut table);
+    }
+    watch::cover(&mut table);
+    if let Some(name) = settings.faults.iter().map(|it| &it.function).find(|it| !watch::knows(it)) {
+        stop(&format!("OMPZC_TEST_FAIL names {name}, which the layer does not watch"));
+    }
+    LAYER.get_or_init(|| Layer { driver, settings });
+    // SAFETY: the loader passes writable places.
+    unsafe {
+        store(entries_out, entries as cl_uint);
+        store(table_out, Box::leak(Box::new(table)));
+    }
+    CL_SUCCESS
+}

@@ -1,0 +1,163 @@
+//! Buffers, with and without device addresses. The driver supplies only their handles.
+
+use super::blocks::{Family, Kind};
+use super::{Device, Result, checked, completed, created, device, pose, property, status};
+use crate::{Reply, driver};
+use opencl_sys::{self as cl, cl_command_queue, cl_context, cl_event, cl_int, cl_mem, cl_uint};
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+
+impl Device {
+    fn address_in(&self, buffer: cl_mem, offset: usize) -> Result<u64> {
+        let start = self.buffers.get(&(buffer as usize)).ok_or(cl::CL_INVALID_MEM_OBJECT)?;
+        let address = start.wrapping_add(offset as u64);
+        let inside = self.blocks.holding(address).is_some_and(|block| block.start == *start);
+        inside.then_some(address).ok_or(cl::CL_INVALID_VALUE)
+    }
+}
+
+pub unsafe extern "C" fn create(
+    context: cl_context,
+    flags: cl::cl_mem_flags,
+    size: usize,
+    host: *mut c_void,
+    code: *mut cl_int,
+) -> cl_mem {
+    // SAFETY: the module's promise.
+    unsafe { create_with_properties(context, null(), flags, size, host, code) }
+}
+
+pub unsafe extern "C" fn create_with_properties(
+    context: cl_context,
+    properties: *const cl::cl_mem_properties,
+    flags: cl::cl_mem_flags,
+    size: usize,
+    host: *mut c_void,
+    code: *mut cl_int,
+) -> cl_mem {
+    let make = || {
+        // SAFETY: the module's promise.
+        let kind = match unsafe { property(properties, cl::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT) } {
+            Some(_) if !pose().buffer_addresses => return Err(cl::CL_INVALID_PROPERTY),
+            Some(1) => Kind::AddressedBuffer,
+            _ if !host.is_null() => return Err(super::violation("the poses take no host pointer")),
+            _ => Kind::Buffer,
+        };
+        let (mut device, mut code) = (device(), 0);
+        let start = device.blocks.allocate(kind, size as u64, flags)?;
+        // SAFETY: the module's promise.
+        let handle = unsafe { driver!(clCreateBuffer(context, 0, 1, null_mut(), &mut code)) };
+        checked(code).inspect_err(|_| _ = device.blocks.free(start, Family::Buffer))?;
+        device.buffers.insert(handle as usize, start);
+        Ok(handle as u64)
+    };
+    // SAFETY: the module's promise.
+    unsafe { created(make(), code) }
+}
+
+pub unsafe extern "C" fn info(
+    buffer: cl_mem,
+    name: cl_uint,
+    capacity: usize,
+    value: *mut c_void,
+    size: *mut usize,
+) -> cl_int {
+    let device = device();
+    let block = device.address_in(buffer, 0).ok().and_then(|start| device.blocks.holding(start));
+    let Some(block) = block else { return cl::CL_INVALID_MEM_OBJECT };
+    let answer = match name {
+        cl::CL_MEM_SIZE => block.bytes,
+        cl::CL_MEM_DEVICE_ADDRESS_EXT if block.kind == Kind::AddressedBuffer => block.start,
+        _ => return cl::CL_INVALID_OPERATION,
+    };
+    // SAFETY: the module's promise.
+    unsafe { Reply { capacity, value, size }.give(&answer.to_ne_bytes()) }
+}
+
+pub unsafe extern "C" fn release(buffer: cl_mem) -> cl_int {
+    let mut device = device();
+    let start = device.buffers.remove(&(buffer as usize)).ok_or(cl::CL_INVALID_MEM_OBJECT);
+    let freed = start.and_then(|start| device.blocks.free(start, Family::Buffer));
+    // SAFETY: the module's promise.
+    status(freed.and_then(|()| checked(unsafe { driver!(clReleaseMemObject(buffer)) })))
+}
+
+pub unsafe extern "C" fn read(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    _blocking: cl::cl_bool,
+    offset: usize,
+    size: usize,
+    to: *mut c_void,
+    _: cl_uint,
+    _: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    let device = device();
+    // SAFETY: the module's promise.
+    unsafe {
+        let copy = |from| device.blocks.copy(Family::Buffer, to as u64, from, size);
+        completed(device.address_in(buffer, offset).and_then(copy), queue, event)
+    }
+}
+
+pub unsafe extern "C" fn write(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    _blocking: cl::cl_bool,
+    offset: usize,
+    size: usize,
+    from: *const c_void,
+    _: cl_uint,
+    _: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    let device = device();
+    // SAFETY: the module's promise.
+    unsafe {
+        let copy = |to| device.blocks.copy(Family::Buffer, to, from as u64, size);
+        completed(device.address_in(buffer, offset).and_then(copy), queue, event)
+    }
+}
+
+pub unsafe extern "C" fn copy(
+    queue: cl_command_queue,
+    from: cl_mem,
+    to: cl_mem,
+    from_offset: usize,
+    to_offset: usize,
+    size: usize,
+    _: cl_uint,
+    _: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    let device = device();
+    let (to, from) = (device.address_in(to, to_offset), device.address_in(from, from_offset));
+    // SAFETY: the module's promise.
+    unsafe {
+        completed(
+            to.and_then(|to| device.blocks.copy(Family::Buffer, to, from?, size)),
+            queue,
+            event,
+        )
+    }
+}
+
+pub unsafe extern "C" fn fill(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    pattern: *const c_void,
+    pattern_size: usize,
+    offset: usize,
+    size: usize,
+    _: cl_uint,
+    _: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    let device = device();
+    // SAFETY: the module's promise.
+    unsafe {
+        let fill = |to| device.blocks.fill(Family::Buffer, to, (pattern, pattern_size), size);
+        completed(device.address_in(buffer, offset).and_then(fill), queue, event)
+    }
+}

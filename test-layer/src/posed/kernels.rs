@@ -1,0 +1,123 @@
+//! Remembers what each kernel was handed and told, and how its program was built.
+
+use super::blocks::{Family, Kind};
+use super::{device, pose, violation};
+use crate::driver;
+use opencl_sys::{self as cl, cl_int, cl_kernel, cl_uint};
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::{CStr, CString, c_char, c_void};
+
+pub const LARGE_BLOCK_OPTION: &str = "-cl-intel-greater-than-4GB-buffer-required";
+
+#[derive(Default)]
+pub struct Kernel {
+    /// By parameter: the address, and the family of the call that set it.
+    pub pointers: BTreeMap<cl_uint, (u64, Family)>,
+    /// The lists of blocks that it reaches indirectly, by the name of the list.
+    pub lists: HashMap<cl_uint, Vec<u64>>,
+    /// The kinds of USM that it reaches indirectly.
+    pub indirect: Vec<Kind>,
+}
+
+pub unsafe extern "C" fn build(
+    program: cl::cl_program,
+    count: cl_uint,
+    devices: *const cl::cl_device_id,
+    options: *const c_char,
+    notify: Option<unsafe extern "C" fn(cl::cl_program, *mut c_void)>,
+    data: *mut c_void,
+) -> cl_int {
+    // SAFETY: the module's promise.
+    let options = if options.is_null() { c"" } else { unsafe { CStr::from_ptr(options) } };
+    let options = options.to_string_lossy();
+    let for_large_blocks = options.contains(LARGE_BLOCK_OPTION);
+    if for_large_blocks && !pose().intel {
+        return cl::CL_INVALID_BUILD_OPTIONS;
+    }
+    device().programs.insert(program as usize, for_large_blocks);
+    let options = CString::new(options.replace(LARGE_BLOCK_OPTION, "")).unwrap_or_default();
+    // SAFETY: the module's promise.
+    unsafe { driver!(clBuildProgram(program, count, devices, options.as_ptr(), notify, data)) }
+}
+
+pub unsafe extern "C" fn release(kernel: cl_kernel) -> cl_int {
+    device().kernels.remove(&(kernel as usize));
+    // SAFETY: the module's promise.
+    unsafe { driver!(clReleaseKernel(kernel)) }
+}
+
+pub unsafe extern "C" fn set_argument(
+    kernel: cl_kernel,
+    index: cl_uint,
+    size: usize,
+    value: *const c_void,
+) -> cl_int {
+    let mut device = device();
+    let could_be_buffer = size == size_of::<usize>() && !value.is_null();
+    // SAFETY: the module's promise.
+    let handle = could_be_buffer.then(|| unsafe { value.cast::<usize>().read_unaligned() });
+    let buffer = handle.and_then(|handle| device.buffers.get(&handle).copied());
+    let pointers = &mut device.kernels.entry(kernel as usize).or_default().pointers;
+    if let Some(start) = buffer {
+        pointers.insert(index, (start, Family::Buffer));
+        return cl::CL_SUCCESS;
+    }
+    pointers.remove(&index);
+    // SAFETY: the module's promise.
+    unsafe { driver!(clSetKernelArg(kernel, index, size, value)) }
+}
+
+/// The driver gets the pointer at the launch, when it is known what is within reach.
+fn set_pointer(kernel: cl_kernel, index: cl_uint, address: u64, family: Family) -> cl_int {
+    device().kernels.entry(kernel as usize).or_default().pointers.insert(index, (address, family));
+    cl::CL_SUCCESS
+}
+
+pub extern "C" fn set_svm_pointer(kernel: cl_kernel, index: cl_uint, at: *const c_void) -> cl_int {
+    if pose().svm == 0 {
+        return violation("clSetKernelArgSVMPointer on a device without SVM");
+    }
+    set_pointer(kernel, index, at as u64, Family::Svm)
+}
+
+pub extern "C" fn set_usm_pointer(kernel: cl_kernel, index: cl_uint, at: *const c_void) -> cl_int {
+    set_pointer(kernel, index, at as u64, Family::Usm)
+}
+
+pub extern "C" fn set_device_address(kernel: cl_kernel, index: cl_uint, address: u64) -> cl_int {
+    set_pointer(kernel, index, address, Family::Buffer)
+}
+
+pub unsafe extern "C" fn set_exec_info(
+    kernel: cl_kernel,
+    name: cl_uint,
+    size: usize,
+    value: *const c_void,
+) -> cl_int {
+    let (pose, mut device) = (pose(), device());
+    let kernel = device.kernels.entry(kernel as usize).or_default();
+    let (offered, kind) = match name {
+        cl::CL_KERNEL_EXEC_INFO_SVM_PTRS => (pose.svm != 0, None),
+        cl::CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => (pose.buffer_addresses, None),
+        cl::CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => (pose.intel, None),
+        cl::CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL => (pose.intel, Some(Kind::DeviceUsm)),
+        cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL => (pose.intel, Some(Kind::HostUsm)),
+        cl::CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => (pose.intel, Some(Kind::SharedUsm)),
+        _ => (false, None),
+    };
+    match kind {
+        _ if !offered => return violation(&format!("the device has no execution info {name:#x}")),
+        Some(_) if size != size_of::<cl::cl_bool>() => return cl::CL_INVALID_VALUE,
+        Some(kind) => {
+            kernel.indirect.retain(|&other| other != kind);
+            // SAFETY: the module's promise.
+            kernel.indirect.extend((unsafe { *value.cast::<cl::cl_bool>() } != 0).then_some(kind));
+        }
+        None => {
+            // SAFETY: the module's promise.
+            let read = |index| unsafe { *value.cast::<u64>().add(index) };
+            kernel.lists.insert(name, (0..size / size_of::<u64>()).map(read).collect());
+        }
+    }
+    cl::CL_SUCCESS
+}

@@ -1,0 +1,114 @@
+//! Runs a kernel with access to the memory that it was given or told about, and no other.
+
+use super::blocks::{Block, Blocks, Family, Kind};
+use super::kernels::{Kernel, LARGE_BLOCK_OPTION};
+use super::poison::Poison;
+use super::{Device, Result, checked, device, fault, status, violation};
+use crate::driver;
+use crate::pose::MAX_BLOCK_BYTES;
+use opencl_sys::{self as cl, cl_event, cl_int, cl_kernel, cl_uint};
+use std::collections::BTreeSet;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+pub unsafe extern "C" fn enqueue(
+    queue: cl::cl_command_queue,
+    kernel: cl_kernel,
+    dimensions: cl_uint,
+    offset: *const usize,
+    global: *const usize,
+    local: *const usize,
+    count: cl_uint,
+    after: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    // SAFETY: the module's promise.
+    let run = || unsafe {
+        checked(driver!(clEnqueueNDRangeKernel(
+            queue, kernel, dimensions, offset, global, local, count, after, event
+        )))?;
+        checked(driver!(clFinish(queue)))
+    };
+    status(confine(&device(), kernel, run))
+}
+
+fn confine(device: &Device, handle: cl_kernel, run: impl FnOnce() -> Result<()>) -> Result<()> {
+    let untouched = Kernel::default();
+    let kernel = device.kernels.get(&(handle as usize)).unwrap_or(&untouched);
+    let passed = passed_blocks(&device.blocks, kernel)?;
+    let reachable = &passed | &declared_blocks(&device.blocks, kernel)?;
+    let blocks = || device.blocks.all().filter(|block| reachable.contains(&block.start));
+    blocks().try_for_each(Block::check_unmapped)?;
+    if blocks().any(|block| block.bytes > MAX_BLOCK_BYTES) && !takes_large_blocks(device, handle)? {
+        let why = format!("a kernel built without {LARGE_BLOCK_OPTION} has a block over 4 GiB");
+        return Err(violation(&why));
+    }
+
+    let poison = Poison { blocks: &device.blocks, reachable: &reachable };
+    let mut poisoned = false;
+    for (&index, &(address, _)) in &kernel.pointers {
+        let pointer = poison.for_argument(address).unwrap_or(address);
+        poisoned |= pointer != address;
+        // SAFETY: the kernel is live, and the CPU drivers take any pointer.
+        checked(unsafe {
+            driver!(clSetKernelArgSVMPointer(handle, index, pointer as *const c_void))
+        })?;
+    }
+    for block in blocks() {
+        block.open();
+        // The program's other threads may be following the pointers of a block that is open to it.
+        if !block.is_open_to_host() || passed.contains(&block.start) {
+            poisoned |= poison.spread(block);
+        }
+    }
+    let outcome = fault::while_kernel_runs(run);
+    for block in blocks() {
+        if poisoned {
+            poison.withdraw(block);
+        }
+        block.settle();
+    }
+    outcome
+}
+
+fn passed_blocks(blocks: &Blocks, kernel: &Kernel) -> Result<BTreeSet<u64>> {
+    let found = kernel.pointers.values().filter_map(|&(address, family)| {
+        blocks.holding(address).map(|block| start_if_of(family, block))
+    });
+    found.collect()
+}
+
+fn declared_blocks(blocks: &Blocks, kernel: &Kernel) -> Result<BTreeSet<u64>> {
+    let by_kind = blocks.all().filter(|block| kernel.indirect.contains(&block.kind));
+    let mut starts: BTreeSet<u64> = by_kind.map(|block| block.start).collect();
+    for (&name, addresses) in &kernel.lists {
+        let family = match name {
+            cl::CL_KERNEL_EXEC_INFO_SVM_PTRS => Family::Svm,
+            cl::CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => Family::Usm,
+            _ => Family::Buffer,
+        };
+        for &address in addresses {
+            let block = blocks.holding(address).filter(|block| block.kind != Kind::Buffer);
+            let block = block.ok_or_else(|| violation("a kernel lists memory that is no block"))?;
+            starts.insert(start_if_of(family, block)?);
+        }
+    }
+    Ok(starts)
+}
+
+fn start_if_of(family: Family, block: &Block) -> Result<u64> {
+    if block.kind.family() == family {
+        return Ok(block.start);
+    }
+    Err(violation(&format!("a kernel got {:?} memory through a {family:?} call", block.kind)))
+}
+
+fn takes_large_blocks(device: &Device, kernel: cl_kernel) -> Result<bool> {
+    let mut program = 0_usize;
+    let (size, value) = (size_of_val(&program), (&raw mut program).cast());
+    // SAFETY: the kernel is live, and a program's handle has this size.
+    checked(unsafe {
+        driver!(clGetKernelInfo(kernel, cl::CL_KERNEL_PROGRAM, size, value, null_mut()))
+    })?;
+    Ok(device.programs.get(&program) == Some(&true))
+}

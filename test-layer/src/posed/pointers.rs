@@ -1,0 +1,51 @@
+//! The commands that SVM and USM have in common.
+
+use super::blocks::Family;
+use super::{completed, device, pose, violation};
+use opencl_sys::{cl_bool, cl_command_queue, cl_event, cl_int, cl_uint};
+use std::ffi::c_void;
+
+pub const SVM: bool = false;
+pub const USM: bool = true;
+
+fn family(usm: bool) -> super::Result<Family> {
+    match usm {
+        USM => Ok(Family::Usm),
+        SVM if pose().svm == 0 => Err(violation("an SVM command on a device without SVM")),
+        SVM => Ok(Family::Svm),
+    }
+}
+
+pub unsafe extern "C" fn copy<const IS_USM: bool>(
+    queue: cl_command_queue,
+    _blocking: cl_bool,
+    to: *mut c_void,
+    from: *const c_void,
+    size: usize,
+    _: cl_uint,
+    _: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    // SAFETY: the module's promise.
+    unsafe {
+        let copy = |family| device().blocks.copy(family, to as u64, from as u64, size);
+        completed(family(IS_USM).and_then(copy), queue, event)
+    }
+}
+
+pub unsafe extern "C" fn fill<const IS_USM: bool>(
+    queue: cl_command_queue,
+    to: *mut c_void,
+    pattern: *const c_void,
+    pattern_size: usize,
+    size: usize,
+    _: cl_uint,
+    _: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    // SAFETY: the module's promise.
+    unsafe {
+        let fill = |family| device().blocks.fill(family, to as u64, (pattern, pattern_size), size);
+        completed(family(IS_USM).and_then(fill), queue, event)
+    }
+}

@@ -1,0 +1,51 @@
+//! Intel's unified shared memory.
+
+use super::blocks::{Family, Kind};
+use super::{created, device, property, status};
+use opencl_sys::{cl_context, cl_device_id, cl_int, cl_uint};
+use std::ffi::c_void;
+
+const CL_MEM_FLAGS_INTEL: u64 = 0x10001;
+
+/// # Safety
+/// The module's promise.
+unsafe fn allocate(
+    kind: Kind,
+    properties: *const u64,
+    size: usize,
+    code: *mut cl_int,
+) -> *mut c_void {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let flags = property(properties, CL_MEM_FLAGS_INTEL).unwrap_or(0);
+        created(device().blocks.allocate(kind, size as u64, flags), code)
+    }
+}
+
+pub unsafe extern "C" fn allocate_on_device<const SHARED: bool>(
+    _: cl_context,
+    _: cl_device_id,
+    properties: *const u64,
+    size: usize,
+    _alignment: cl_uint,
+    code: *mut cl_int,
+) -> *mut c_void {
+    let kind = if SHARED { Kind::SharedUsm } else { Kind::DeviceUsm };
+    // SAFETY: the module's promise.
+    unsafe { allocate(kind, properties, size, code) }
+}
+
+pub unsafe extern "C" fn allocate_on_host(
+    _: cl_context,
+    properties: *const u64,
+    size: usize,
+    _alignment: cl_uint,
+    code: *mut cl_int,
+) -> *mut c_void {
+    // SAFETY: the module's promise.
+    unsafe { allocate(Kind::HostUsm, properties, size, code) }
+}
+
+pub extern "C" fn free(_: cl_context, pointer: *mut c_void) -> cl_int {
+    status(device().blocks.free(pointer as u64, Family::Usm))
+}

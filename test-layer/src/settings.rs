@@ -1,0 +1,81 @@
+//! The layer's environment variables.
+
+#![forbid(unsafe_code)]
+
+use crate::pose::{POSES, Pose};
+use opencl_sys::CL_OUT_OF_RESOURCES;
+use std::fs::File;
+use std::ops::RangeInclusive;
+
+pub struct Settings {
+    pub pose: Option<&'static Pose>,
+    /// How much memory the posed device has.
+    pub capacity: u64,
+    pub faults: Vec<Fault>,
+    pub call_log: Option<File>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub function: String,
+    /// Counted from 1.
+    pub calls: RangeInclusive<u64>,
+    pub code: i32,
+}
+
+const DEFAULT_CAPACITY: u64 = 16 << 30;
+
+impl Settings {
+    pub fn from_environment() -> Result<Self, String> {
+        let pose = read("OMPZC_TEST_POSE", |name| {
+            let names = || POSES.iter().map(|pose| pose.name).collect::<Vec<_>>().join(", ");
+            POSES.iter().find(|pose| pose.name == name).ok_or_else(|| format!("use {}", names()))
+        })?;
+        let capacity = read("OMPZC_TEST_MEMORY", |bytes| match pose {
+            Some(_) => bytes.parse().map_err(|_| "use a number of bytes".to_owned()),
+            None => Err("it needs OMPZC_TEST_POSE".to_owned()),
+        })?;
+        let faults = read("OMPZC_TEST_FAIL", |list| {
+            let faults: Option<_> = list.split(',').map(Fault::parse).collect();
+            faults.ok_or_else(|| "use FUNCTION:N[+][:CODE], separated by commas".to_owned())
+        })?;
+        let call_log = read("OMPZC_TEST_CALLS", |path| {
+            File::options().create(true).append(true).open(path).map_err(|why| why.to_string())
+        })?;
+        let capacity = capacity.unwrap_or(DEFAULT_CAPACITY);
+        Ok(Self { pose, capacity, faults: faults.unwrap_or_default(), call_log })
+    }
+}
+
+fn read<T>(name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+    match std::env::var(name).unwrap_or_default().trim() {
+        "" => Ok(None),
+        value => parse(value).map(Some).map_err(|why| format!("{name}={value}: {why}")),
+    }
+}
+
+impl Fault {
+    fn parse(text: &str) -> Option<Self> {
+        let mut fields = text.trim().splitn(3, ':');
+        let (function, when) = (fields.next()?.to_owned(), fields.next()?);
+        let first = when.strip_suffix('+').unwrap_or(when).parse().ok().filter(|&n| n > 0)?;
+        let last = if when.ends_with('+') { u64::MAX } else { first };
+        let code = fields.next().map_or(Some(CL_OUT_OF_RESOURCES), |code| code.parse().ok())?;
+        (code < 0).then_some(Self { function, calls: first..=last, code })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_names_one_call_or_all_from_one_on() {
+        let fault = |calls, code| Some(Fault { function: "clFinish".to_owned(), calls, code });
+        assert_eq!(Fault::parse("clFinish:3"), fault(3..=3, CL_OUT_OF_RESOURCES));
+        assert_eq!(Fault::parse(" clFinish:2+:-36"), fault(2..=u64::MAX, -36));
+        for malformed in ["clFinish", "clFinish:0", "clFinish:x", "clFinish:1:5", "clFinish:1:"] {
+            assert_eq!(Fault::parse(malformed), None, "{malformed}");
+        }
+    }
+}
