@@ -122,7 +122,10 @@ unsafe extern "C" fn clInitLayer(
     let settings = Settings::from_environment().unwrap_or_else(|why| stop(&why));
     let mut table = driver;
     if settings.pose.is_some() {
-        posed::take_over(&mut table);
+        posed::disguise(&mut table);
+        if !settings.surface_only {
+            posed::take_over(&mut table);
+        }
     }
     watch::cover(&mut table);
     if let Some(name) = settings.faults.iter().map(|it| &it.function).find(|it| !watch::knows(it)) {

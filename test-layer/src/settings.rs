@@ -9,6 +9,8 @@ use std::ops::RangeInclusive;
 
 pub struct Settings {
     pub pose: Option<&'static Pose>,
+    /// The pose only changes what the device says; the driver still serves its memory.
+    pub surface_only: bool,
     /// How much memory the posed device has.
     pub capacity: u64,
     pub faults: Vec<Fault>,
@@ -27,13 +29,18 @@ const DEFAULT_CAPACITY: u64 = 16 << 30;
 
 impl Settings {
     pub fn from_environment() -> Result<Self, String> {
-        let pose = read("OMPZC_TEST_POSE", |name| {
+        let mut surface_only = false;
+        let pose = read("OMPZC_TEST_POSE", |value| {
+            let name = value.strip_suffix(":surface").unwrap_or(value);
+            surface_only = name != value;
             let names = || POSES.iter().map(|pose| pose.name).collect::<Vec<_>>().join(", ");
             POSES.iter().find(|pose| pose.name == name).ok_or_else(|| format!("use {}", names()))
         })?;
         let capacity = read("OMPZC_TEST_MEMORY", |bytes| match pose {
-            Some(_) => bytes.parse().map_err(|_| "use a number of bytes".to_owned()),
-            None => Err("it needs OMPZC_TEST_POSE".to_owned()),
+            Some(_) if !surface_only => {
+                bytes.parse().map_err(|_| "use a number of bytes".to_owned())
+            }
+            _ => Err("it needs a full OMPZC_TEST_POSE".to_owned()),
         })?;
         let faults = read("OMPZC_TEST_FAIL", |list| {
             let faults: Option<_> = list.split(',').map(Fault::parse).collect();
@@ -43,7 +50,7 @@ impl Settings {
             File::options().create(true).append(true).open(path).map_err(|why| why.to_string())
         })?;
         let capacity = capacity.unwrap_or(DEFAULT_CAPACITY);
-        Ok(Self { pose, capacity, faults: faults.unwrap_or_default(), call_log })
+        Ok(Self { pose, surface_only, capacity, faults: faults.unwrap_or_default(), call_log })
     }
 }
 

@@ -184,7 +184,7 @@ unsafe extern "C" fn find_extension(
     // SAFETY: the caller passes a C string, and each source gives the function of that name.
     unsafe {
         let text = CStr::from_ptr(name).to_string_lossy();
-        let next = match layer().settings.pose {
+        let next = match layer().settings.pose.filter(|_| !layer().settings.surface_only) {
             Some(pose) => posed::extension(pose, &text),
             None => driver!(clGetExtensionFunctionAddressForPlatform(platform, name)),
         };

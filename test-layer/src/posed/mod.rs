@@ -103,10 +103,12 @@ unsafe fn property(mut properties: *const u64, key: u64) -> Option<u64> {
     None
 }
 
-pub fn take_over(table: &mut cl_icd_dispatch) {
+pub fn disguise(table: &mut cl_icd_dispatch) {
     table.clGetDeviceIDs = Some(describe::device_ids);
     table.clGetDeviceInfo = Some(describe::device_info);
+}
 
+pub fn take_over(table: &mut cl_icd_dispatch) {
     table.clCreateBuffer = Some(buffers::create);
     table.clCreateBufferWithProperties = Some(buffers::create_with_properties);
     table.clGetMemObjectInfo = Some(buffers::info);
