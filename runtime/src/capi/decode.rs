@@ -1,0 +1,241 @@
+//! Turns the compiler's parallel arrays into map items, with mappers and strides expanded.
+
+use crate::address::{HostAddr, HostRange};
+use crate::device::Device;
+use crate::error::{Fault, Result};
+use crate::mapping::strided::{Dimension, Section, StrideError};
+use crate::mapping::{MapFlags, MapItem, Role};
+use crate::observe::Construct;
+use crate::source::Name;
+use std::ffi::{c_char, c_void};
+
+const POINTER_BYTES: u64 = size_of::<usize>() as u64;
+const MEMBER_OF_SHIFT: u32 = 48;
+
+pub type Pointer = *mut c_void;
+type Mapper = unsafe extern "C" fn(*mut Components, Pointer, Pointer, i64, i64, *const c_char);
+
+/// The arrays of one construct. `names` and `mappers` may be null.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Arrays {
+    pub bases: *mut Pointer,
+    pub begins: *const Pointer,
+    pub sizes: *const i64,
+    pub types: *const i64,
+    pub names: *const *const c_char,
+    pub mappers: *const Option<Mapper>,
+}
+
+/// One element of each array, or one component from a mapper.
+#[derive(Clone, Copy)]
+struct Raw {
+    base: Pointer,
+    begin: Pointer,
+    size: i64,
+    kind: i64,
+    name: *const c_char,
+}
+
+impl Raw {
+    fn flags(self) -> MapFlags {
+        MapFlags::from_bits_truncate(self.kind as u64)
+    }
+
+    fn parent(self) -> Option<usize> {
+        ((self.kind as u64 >> MEMBER_OF_SHIFT) as usize).checked_sub(1)
+    }
+
+    /// `follow` says whether to read the pointer that a base refers to. The end of a region must not:
+    /// `use_device_ptr` has overwritten the bases.
+    #[inline]
+    unsafe fn item(self, position: usize, follow: bool) -> Result<MapItem> {
+        // SAFETY: the compiler's strings live as long as its code.
+        let (flags, name) = (self.flags(), unsafe { Name::new(self.name) });
+        let (mut base, begin) = (HostAddr::of(self.base), HostAddr::of(self.begin));
+        let bytes =
+            u64::try_from(self.size).map_err(|_| Fault::NegativeSize { name, bytes: self.size })?;
+        // Nothing lies at a null pointer, whatever length its section claims.
+        let sized = HostRange::new(begin, if self.begin.is_null() { 0 } else { bytes });
+        let (target, has) = (HostRange::new(begin, 0), |flag| flags.contains(flag));
+        let (role, range, pointer_bytes) = match () {
+            () if has(MapFlags::LITERAL | MapFlags::PTR_AND_OBJ) => {
+                (Role::Capture, target, POINTER_BYTES)
+            }
+            () if has(MapFlags::LITERAL) => (Role::Literal, sized, 0),
+            () if has(MapFlags::PRIVATE | MapFlags::ATTACH) => {
+                (Role::PrivatePointer, target, bytes)
+            }
+            () if has(MapFlags::PRIVATE) => (Role::Private, sized, 0),
+            () if has(MapFlags::ATTACH) => (Role::Attach, target, bytes),
+            () if has(MapFlags::PTR_AND_OBJ) => (Role::Data, sized, POINTER_BYTES),
+            () => (Role::Data, sized, 0),
+        };
+        let mut pointer = HostRange::default();
+        if pointer_bytes > 0 && !self.base.is_null() {
+            pointer = HostRange::new(base, pointer_bytes);
+            base = match role {
+                Role::Capture => begin,
+                // SAFETY: with these flags the base is the address of one of the program's pointers.
+                _ if follow => HostAddr(unsafe { self.base.cast::<u64>().read_unaligned() }),
+                _ => begin,
+            };
+        }
+        Ok(MapItem { role, flags, range, base, pointer, name, position: position as u32 })
+    }
+}
+
+impl Arrays {
+    #[inline]
+    unsafe fn raw(self, index: usize) -> Raw {
+        // SAFETY: the promise made to `decode`.
+        unsafe {
+            Raw {
+                base: *self.bases.add(index),
+                begin: *self.begins.add(index),
+                size: *self.sizes.add(index),
+                kind: *self.types.add(index),
+                name: if self.names.is_null() { std::ptr::null() } else { *self.names.add(index) },
+            }
+        }
+    }
+
+    /// Appends the items to `out`.
+    ///
+    /// # Safety
+    /// The arrays have `count` elements, as the compiler made them.
+    #[inline]
+    pub unsafe fn decode(
+        self,
+        count: usize,
+        construct: Construct,
+        device: &Device,
+        out: &mut Vec<MapItem>,
+    ) -> Result<()> {
+        let follow = construct != Construct::ExitData;
+        for index in 0..count {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let raw = self.raw(index);
+                let item = raw.item(index, follow)?;
+                let mapper = if self.mappers.is_null() { None } else { *self.mappers.add(index) };
+                match mapper {
+                    _ if item.has(MapFlags::NON_CONTIG) => {
+                        self.expand_section(count, item, device, out)?
+                    }
+                    Some(mapper) if item.is_sized_data() => {
+                        expand_mapper(mapper, raw, item, follow, out)?
+                    }
+                    _ => out.push(item),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    unsafe fn expand_section(
+        self,
+        count: usize,
+        item: MapItem,
+        device: &Device,
+        out: &mut Vec<MapItem>,
+    ) -> Result<()> {
+        let refused = |cause| Fault::Stride { name: item.name, cause };
+        // SAFETY: the promise made to `decode`. Such an item's `begin` leads to its dimensions.
+        let (raw, all) =
+            unsafe { (self.raw(item.position as usize), (0..count).map(|it| self.raw(it))) };
+        // SAFETY: as above; reading stops at the closing record.
+        let record = |index| unsafe { raw.begin.cast::<Dimension>().add(index).read() };
+        let section = Section::read(raw.size as u64, record).map_err(refused)?;
+        let start = match raw.parent().filter(|_| !item.has(MapFlags::PTR_AND_OBJ)) {
+            // A member array's base is the struct's. Only the parent item knows where it starts.
+            Some(parent) => match (
+                all.clone().filter(|it| it.parent() == Some(parent)).count(),
+                all.clone().nth(parent),
+            ) {
+                (1, Some(parent)) => HostAddr::of(parent.begin),
+                _ => Err(refused(StrideError::AmongMembers))?,
+            },
+            None => {
+                let mapped = device.mapping_for_pointer(item.base).map(|entry| entry.host);
+                section
+                    .start(item.base, item.name.expression().as_deref(), mapped)
+                    .map_err(refused)?
+            }
+        };
+        section.for_each_run(start, &mut |range| out.push(MapItem { range, ..item }));
+        Ok(())
+    }
+}
+
+/// What a mapper function pushes into.
+pub struct Components {
+    items: Vec<MapItem>,
+    first: usize,
+    original: MapItem,
+    follow: bool,
+    outcome: Result<()>,
+}
+
+impl Components {
+    unsafe fn push(&mut self, raw: Raw) -> Result<()> {
+        let original = &self.original;
+        // SAFETY: the mapper passes what the compiler would have put in the arrays.
+        let mut item = unsafe { raw.item(original.position as usize, self.follow) }?;
+        // The clause's modifiers apply to the components, but clang does not pass them on. It also
+        // calls every array implicit. `present` speaks of the item, not of what it points to.
+        let mut inherited = MapFlags::ALWAYS
+            | MapFlags::DELETE
+            | MapFlags::CLOSE
+            | MapFlags::HOLD
+            | MapFlags::IMPLICIT;
+        inherited.set(MapFlags::PRESENT, original.range.contains(item.range));
+        item.flags -= MapFlags::TARGET_PARAM | MapFlags::RETURN_PARAM | MapFlags::IMPLICIT;
+        item.flags |= original.flags & inherited;
+        item.name = item.name.or(original.name);
+        self.items.push(item);
+        Ok(())
+    }
+}
+
+unsafe fn expand_mapper(
+    mapper: Mapper,
+    raw: Raw,
+    original: MapItem,
+    follow: bool,
+    out: &mut Vec<MapItem>,
+) -> Result<()> {
+    let (first, items) = (out.len(), std::mem::take(out));
+    let mut components = Components { items, first, original, follow, outcome: Ok(()) };
+    // SAFETY: the mapper was compiled for this item.
+    unsafe { mapper(&mut components, raw.base, raw.begin, raw.size, raw.kind, raw.name) };
+    *out = components.items;
+    out.push(MapItem {
+        role: Role::Lookup,
+        flags: original.flags & (MapFlags::TARGET_PARAM | MapFlags::RETURN_PARAM),
+        range: HostRange::new(original.range.begin, 0),
+        ..original
+    });
+    components.outcome
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn __tgt_mapper_num_components(components: &Components) -> i64 {
+    (components.items.len() - components.first) as i64
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn __tgt_push_mapper_component(
+    components: &mut Components,
+    base: Pointer,
+    begin: Pointer,
+    size: i64,
+    kind: i64,
+    name: *const c_char,
+) {
+    // SAFETY: the module's contract.
+    if let Err(error) = unsafe { components.push(Raw { base, begin, size, kind, name }) } {
+        components.outcome = Err(error);
+    }
+}

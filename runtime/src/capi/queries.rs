@@ -1,0 +1,130 @@
+//! The routines that ask about devices and mappings.
+
+use super::decode::Pointer;
+use super::{guarded, status};
+use crate::address::{DeviceAddr, HostAddr, HostRange};
+use crate::device::Device;
+use crate::error::Result;
+use crate::platform;
+use crate::source::Name;
+use std::ffi::{CStr, c_char, c_int};
+
+const HOST_UID: &str = "HOST";
+/// `omp_invalid_device`.
+const INVALID_DEVICE: c_int = -2;
+
+/// libomp has functions of the same names as the next three, which look for this one. Ours never call
+/// each other, since the call could land in libomp and come back.
+#[unsafe(no_mangle)]
+pub extern "C" fn __tgt_get_num_devices() -> c_int {
+    host_number()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn omp_get_num_devices() -> c_int {
+    host_number()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn omp_get_initial_device() -> c_int {
+    host_number()
+}
+
+/// A kernel never gets here: its image has its own answer.
+#[unsafe(no_mangle)]
+pub extern "C" fn omp_get_device_num() -> c_int {
+    host_number()
+}
+
+fn host_number() -> c_int {
+    guarded(|| Ok(platform::device_count() as c_int))
+}
+
+fn is_host(number: c_int) -> bool {
+    number == -1 || number == host_number()
+}
+
+fn uid(number: c_int) -> Option<String> {
+    match platform::identity(number.into()) {
+        Some(device) => Some(format!("{}-{number}-{}", device.plugin, device.info.name)),
+        None => is_host(number).then(|| HOST_UID.to_owned()),
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn omp_get_uid_from_device(number: c_int) -> *const c_char {
+    guarded(|| {
+        Ok(uid(number).map(|it| Name::interned(&it)).unwrap_or_default().address().pointer())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn omp_get_device_from_uid(wanted: *const c_char) -> c_int {
+    if wanted.is_null() {
+        return INVALID_DEVICE;
+    }
+    // SAFETY: the module's contract.
+    let wanted = unsafe { CStr::from_ptr(wanted) }.to_str().ok();
+    let matches = |&number: &c_int| uid(number).as_deref() == wanted;
+    guarded(|| Ok((0..=host_number()).find(matches).unwrap_or(INVALID_DEVICE)))
+}
+
+/// Globals are present only once their image is loaded.
+fn device_with_table(number: c_int) -> Result<Option<&'static Device>> {
+    platform::device_for_routine(number.into())?.map(Device::with_images).transpose()
+}
+
+/// These two routines answer "no" for a device that does not exist, where the others fail.
+fn exists(number: c_int) -> bool {
+    (-1..=host_number()).contains(&number)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn omp_get_mapped_ptr(pointer: Pointer, number: c_int) -> Pointer {
+    if pointer.is_null() || !exists(number) {
+        return std::ptr::null_mut();
+    }
+    let mapped = |device: &Device| device.mapped_pointer(HostAddr::of(pointer)).unwrap_or_default();
+    guarded(|| Ok(device_with_table(number)?.map_or(pointer, |device| mapped(device).0 as Pointer)))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn omp_target_is_accessible(pointer: Pointer, bytes: usize, number: c_int) -> c_int {
+    if pointer.is_null() || !exists(number) {
+        return 0;
+    }
+    let range = HostRange::new(HostAddr::of(pointer), bytes as u64);
+    guarded(|| {
+        Ok(platform::device_for_routine(number.into())?
+            .is_none_or(|it| it.can_access(range))
+            .into())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn omp_target_is_present(pointer: Pointer, number: c_int) -> c_int {
+    let has = |device: &Device| device.mapping_at(HostAddr::of(pointer)).is_some();
+    guarded(|| Ok((!pointer.is_null() && device_with_table(number)?.is_none_or(has)).into()))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn omp_target_associate_ptr(
+    host: Pointer,
+    device_pointer: Pointer,
+    bytes: usize,
+    offset: usize,
+    number: c_int,
+) -> c_int {
+    if host.is_null() || device_pointer.is_null() || bytes == 0 {
+        return status(false);
+    }
+    let range = HostRange::new(HostAddr::of(host), bytes as u64);
+    let at = DeviceAddr(device_pointer as u64).plus(offset as u64);
+    guarded(|| Ok(status(device_with_table(number)?.is_some_and(|it| it.associate(range, at)))))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn omp_target_disassociate_ptr(host: Pointer, number: c_int) -> c_int {
+    let remove = |device: &Device| device.disassociate(HostAddr::of(host));
+    guarded(|| Ok(status(device_with_table(number)?.is_some_and(remove))))
+}

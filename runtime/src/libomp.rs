@@ -1,0 +1,137 @@
+//! Calls into the host OpenMP runtime, which is found at run time so that building needs none.
+
+use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+const SONAME: &str = "libomp.so.5";
+
+type Query = unsafe extern "C" fn() -> c_int;
+type Pointer = *mut c_void;
+type TaskBody = unsafe extern "C" fn(i32, *mut Task) -> i32;
+
+struct Libomp {
+    default_device: Query,
+    offload_policy: Query,
+    level: Query,
+    teams: Query,
+    thread_number: unsafe extern "C" fn(Pointer) -> i32,
+    allocate_task:
+        unsafe extern "C" fn(Pointer, i32, i32, usize, usize, TaskBody, i64) -> *mut Task,
+    submit_task: unsafe extern "C" fn(Pointer, i32, *mut Task, i32, Pointer, i32, Pointer) -> i32,
+    wait_for: unsafe extern "C" fn(Pointer, i32, i32, Pointer, i32, Pointer),
+}
+
+impl Libomp {
+    fn from(library: Library) -> Option<Self> {
+        // SAFETY: each field has the type of the function that it is named for, and the library is
+        // never closed.
+        let found = unsafe {
+            Self {
+                default_device: *library.get(c"omp_get_default_device").ok()?,
+                offload_policy: *library.get(c"__kmpc_get_target_offload").ok()?,
+                level: *library.get(c"omp_get_level").ok()?,
+                teams: *library.get(c"omp_get_num_teams").ok()?,
+                thread_number: *library.get(c"__kmpc_global_thread_num").ok()?,
+                allocate_task: *library.get(c"__kmpc_omp_target_task_alloc").ok()?,
+                submit_task: *library.get(c"__kmpc_omp_task_with_deps").ok()?,
+                wait_for: *library.get(c"__kmpc_omp_wait_deps").ok()?,
+            }
+        };
+        std::mem::forget(library);
+        Some(found)
+    }
+}
+
+/// `None` only on a machine with no libomp, where a program can use the memory routines at most.
+#[inline]
+fn libomp() -> Option<&'static Libomp> {
+    static LIBOMP: OnceLock<Option<Libomp>> = OnceLock::new();
+    let open = |flags| {
+        // SAFETY: libomp's constructors do nothing until it is first called.
+        unsafe { Library::open(Some(SONAME), RTLD_LAZY | RTLD_LOCAL | flags) }.ok()
+    };
+    // The program's own comes first, under its usual name or another.
+    let find = || {
+        (open(libc::RTLD_NOLOAD).and_then(Libomp::from))
+            .or_else(|| Libomp::from(Library::this()))
+            .or_else(|| Libomp::from(open(0)?))
+    };
+    LIBOMP.get_or_init(find).as_ref()
+}
+
+#[inline]
+fn ask(query: impl FnOnce(&Libomp) -> Query) -> Option<c_int> {
+    // SAFETY: the queries have no preconditions.
+    libomp().map(|libomp| unsafe { query(libomp)() })
+}
+
+/// `OMP_TARGET_OFFLOAD`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OffloadPolicy {
+    Disabled,
+    Default,
+    Mandatory,
+}
+
+pub fn offload_policy() -> OffloadPolicy {
+    match ask(|libomp| libomp.offload_policy) {
+        Some(0) => OffloadPolicy::Disabled,
+        Some(2) => OffloadPolicy::Mandatory,
+        _ => OffloadPolicy::Default,
+    }
+}
+
+#[inline]
+pub fn default_device() -> i64 {
+    ask(|libomp| libomp.default_device).unwrap_or(0).into()
+}
+
+/// Whether this thread is inside a host `parallel` or `teams` region.
+#[inline]
+pub fn in_team() -> bool {
+    ask(|libomp| libomp.level) > Some(0) || ask(|libomp| libomp.teams) > Some(1)
+}
+
+/// libomp's `kmp_depend_info_t`, which an `omp_depend_t` points at.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Dependence([u64; 3]);
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// libomp's `kmp_task_t`, followed by our own data.
+#[repr(C)]
+struct Task {
+    header: [u64; 5],
+    job: *mut Job,
+}
+
+/// Runs `job`, which must not panic, as a target task once the dependences are met.
+pub fn defer(dependences: &mut [Dependence], job: Job) {
+    unsafe extern "C" fn run(_thread: i32, task: *mut Task) -> i32 {
+        // SAFETY: `defer` stored the job, and libomp runs a task once.
+        let job = unsafe { Box::from_raw((*task).job) };
+        job();
+        0
+    }
+    let Some(libomp) = libomp() else { return job() };
+    let (count, list) = (dependences.len() as i32, dependences.as_mut_ptr().cast());
+    // SAFETY: these are the calls that clang emits for a `nowait` construct; libomp copies the list.
+    unsafe {
+        let thread = (libomp.thread_number)(null_mut());
+        let task = (libomp.allocate_task)(null_mut(), thread, 0, size_of::<Task>(), 0, run, -1);
+        (*task).job = Box::into_raw(Box::new(job));
+        (libomp.submit_task)(null_mut(), thread, task, count, list, 0, null_mut());
+    }
+}
+
+/// # Safety
+/// `list` holds `count` dependences, and `thread` is this thread's number in libomp.
+pub unsafe fn wait_for(thread: i32, count: i32, list: *mut Dependence) {
+    if let Some(libomp) = libomp().filter(|_| count > 0) {
+        // SAFETY: the caller's promise.
+        unsafe { (libomp.wait_for)(null_mut(), thread, count, list.cast(), 0, null_mut()) }
+    }
+}

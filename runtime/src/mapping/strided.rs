@@ -1,0 +1,236 @@
+//! Strided array sections in `target update`, as contiguous runs.
+//!
+//! clang sends each dimension's first index, count and stride in bytes. The first index counts in
+//! the dimension's pitch, which is the stride divided by the section's step, and neither is sent.
+//! The innermost pitch is the element size. An outer one has to be inferred.
+
+use crate::address::{HostAddr, HostRange};
+
+const MAX_DIMENSIONS: usize = 16;
+/// The largest step of an outer dimension that is tried when the source text does not give it.
+const MAX_GUESSED_STEP: u64 = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum StrideError {
+    #[error("its strided section has a layout that this runtime does not know; use clang 19 to 22")]
+    Layout,
+    #[error(
+        "the compiler does not pass the step of an outer dimension, and several would fit; \
+         write the step as a number, or update one row at a time"
+    )]
+    AmbiguousStep,
+    #[error(
+        "the compiler does not pass the start of a strided member array when the directive names \
+         other members too; give it a directive of its own"
+    )]
+    AmongMembers,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+pub struct Dimension {
+    pub first: u64,
+    pub count: u64,
+    pub stride: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Section {
+    /// Outermost first.
+    dimensions: Vec<Dimension>,
+    element_bytes: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Step {
+    Known(u64),
+    /// The source has a step that is not a number.
+    Variable,
+    /// There is no source text.
+    Unknown,
+}
+
+impl Section {
+    /// Reads records up to the closing one, `(0, 1, element size)`. `size` is their number, unless the
+    /// section's length is only known at run time: then clang sends the innermost length in bytes.
+    pub fn read(size: u64, record: impl Fn(usize) -> Dimension) -> Result<Self, StrideError> {
+        let mut dimensions = vec![record(0)];
+        for index in 1..=MAX_DIMENSIONS {
+            let (inner, next) = (dimensions[index - 1], record(index));
+            let closes = (next.first, next.count) == (0, 1)
+                && (size == index as u64 + 1 || Some(size) == inner.count.checked_mul(next.stride));
+            if closes {
+                return Ok(Self { dimensions, element_bytes: next.stride });
+            }
+            dimensions.push(next);
+        }
+        Err(StrideError::Layout)
+    }
+
+    /// The address of the first element. `text` is the section as written, and `mapped` the mapping
+    /// that `base` refers to. Where neither tells, an outer step is taken to be 1.
+    pub fn start(
+        &self,
+        base: HostAddr,
+        text: Option<&str>,
+        mapped: Option<HostRange>,
+    ) -> Result<HostAddr, StrideError> {
+        let Some((innermost, outer)) = self.dimensions.split_last() else { return Ok(base) };
+        let steps = written_steps(text, self.dimensions.len());
+        let mut starts =
+            vec![base.0.wrapping_add(innermost.first.wrapping_mul(self.element_bytes))];
+        let mut must_be_unique = false;
+        for (depth, dimension) in outer.iter().enumerate().filter(|(_, it)| it.first != 0) {
+            must_be_unique |= steps[depth] == Step::Variable;
+            let pitches = self.pitches(depth, steps[depth]);
+            let shift = |start: u64, pitch| start.wrapping_add(dimension.first.wrapping_mul(pitch));
+            starts = (starts.iter())
+                .flat_map(|&start| pitches.iter().map(move |&pitch| shift(start, pitch)))
+                .take(1 << 16)
+                .collect();
+        }
+        let fits = |start: &&u64| {
+            mapped.is_none_or(|it| it.contains(HostRange::new(HostAddr(**start), self.span(0))))
+        };
+        let mut fitting = starts.iter().filter(fits);
+        match (fitting.next(), fitting.next()) {
+            (Some(_), Some(_)) if must_be_unique && mapped.is_some() => {
+                Err(StrideError::AmbiguousStep)
+            }
+            (found, _) => {
+                found.or(starts.first()).map(|&it| HostAddr(it)).ok_or(StrideError::Layout)
+            }
+        }
+    }
+
+    /// The pitches that dimension `depth` may have, for the smallest step first.
+    fn pitches(&self, depth: usize, step: Step) -> Vec<u64> {
+        let stride = self.dimensions[depth].stride;
+        if let Step::Known(step) = step {
+            return vec![stride / step];
+        }
+        let lead =
+            self.dimensions.last().map_or(0, |it| it.first.saturating_mul(self.element_bytes));
+        let least = self.span(depth + 1).saturating_add(lead);
+        let possible = |pitch: u64| pitch >= least && pitch.is_multiple_of(self.element_bytes);
+        (1..=MAX_GUESSED_STEP)
+            .filter(|&step| step == 1 || (stride.is_multiple_of(step) && possible(stride / step)))
+            .map(|step| stride / step)
+            .collect()
+    }
+
+    /// From the first element to the end of the last, over the dimensions from `depth` inwards.
+    fn span(&self, depth: usize) -> u64 {
+        self.dimensions[depth..].iter().fold(self.element_bytes, |span, dimension| {
+            span.saturating_add(dimension.count.saturating_sub(1).saturating_mul(dimension.stride))
+        })
+    }
+
+    /// Calls `visit` with each contiguous run, in order.
+    pub fn for_each_run(&self, start: HostAddr, visit: &mut impl FnMut(HostRange)) {
+        let (mut outer, mut run_bytes) = (&self.dimensions[..], self.element_bytes);
+        while let Some((last, rest)) = outer.split_last()
+            && (last.stride == run_bytes || last.count == 1)
+        {
+            (outer, run_bytes) = (rest, run_bytes.saturating_mul(last.count));
+        }
+        if run_bytes > 0 {
+            walk(outer, start.0, &mut |at| visit(HostRange::new(HostAddr(at), run_bytes)));
+        }
+    }
+}
+
+fn walk(dimensions: &[Dimension], at: u64, visit: &mut impl FnMut(u64)) {
+    let Some((outer, inner)) = dimensions.split_first() else { return visit(at) };
+    for index in 0..outer.count {
+        walk(inner, at.wrapping_add(index.wrapping_mul(outer.stride)), visit);
+    }
+}
+
+/// The steps of the last `dimensions` subscripts of a text such as `m[1:2:2][0:n]`.
+fn written_steps(text: Option<&str>, dimensions: usize) -> Vec<Step> {
+    let mut subscripts: Vec<Vec<String>> = Vec::new();
+    let (mut depth, mut open_conditionals) = (0usize, 0usize);
+    for character in text.unwrap_or_default().replace("::", "\0").chars() {
+        depth -= usize::from(matches!(character, ']' | ')') && depth > 0);
+        match (character, depth, subscripts.last_mut()) {
+            ('[', 0, _) => subscripts.push(vec![String::new()]),
+            // `[::2]` and `[a::b]` read alike, so such a subscript's step stays unknown.
+            ('\0', 1, Some(parts)) => parts.extend(std::iter::repeat_n(String::new(), 3)),
+            (':', 1, Some(parts)) if open_conditionals == 0 => parts.push(String::new()),
+            (_, 1.., Some(parts)) => {
+                open_conditionals += usize::from(character == '?' && depth == 1);
+                open_conditionals -= usize::from(character == ':' && depth == 1);
+                parts.last_mut().into_iter().for_each(|part| part.push(character));
+            }
+            _ => {}
+        }
+        depth += usize::from(matches!(character, '[' | '('));
+    }
+    let Some(first) = subscripts.len().checked_sub(dimensions) else {
+        return vec![Step::Unknown; dimensions];
+    };
+    let step_of = |parts: &Vec<String>| match &parts[..] {
+        [_] | [_, _] => Step::Known(1),
+        [_, _, step] if step.trim().is_empty() => Step::Known(1),
+        [_, _, step] => {
+            step.trim().parse().ok().filter(|&it| it > 0).map_or(Step::Variable, Step::Known)
+        }
+        _ => Step::Unknown,
+    };
+    subscripts[first..].iter().map(step_of).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn section(size: u64, records: &[(u64, u64, u64)]) -> Section {
+        let record = |index: usize| {
+            let (first, count, stride) = records[index];
+            Dimension { first, count, stride }
+        };
+        Section::read(size, record).unwrap()
+    }
+
+    fn runs(section: &Section, text: Option<&str>, mapped_bytes: u64) -> Vec<(u64, u64)> {
+        let mapped = Some(HostRange::new(HostAddr(0), mapped_bytes));
+        let mut runs = Vec::new();
+        let start = section.start(HostAddr(0), text, mapped).unwrap();
+        section.for_each_run(start, &mut |run| runs.push((run.begin.0, run.bytes())));
+        runs
+    }
+
+    #[test]
+    fn the_first_index_counts_elements_whatever_the_step() {
+        let constant_length = section(2, &[(3, 2, 16), (0, 1, 8)]);
+        assert_eq!(runs(&constant_length, None, 800), [(24, 8), (40, 8)]);
+        assert_eq!(section(16, &[(3, 2, 16), (0, 1, 8)]), constant_length);
+    }
+
+    #[test]
+    fn an_outer_step_comes_from_the_text_or_from_what_fits() {
+        // `double m[rows][6]`, `m[1:2:2][1:2:2]`.
+        let section = section(3, &[(1, 2, 96), (1, 2, 16), (0, 1, 8)]);
+        let expected = [(56, 8), (72, 8), (152, 8), (168, 8)];
+        assert_eq!(runs(&section, Some("m[1:2:2][1:2:2]"), 4800), expected);
+        assert_eq!(runs(&section, None, 192), expected);
+        let mapped = Some(HostRange::new(HostAddr(0), 4800));
+        let variable = section.start(HostAddr(0), Some("m[1:2:k][1:2:2]"), mapped);
+        assert_eq!(variable, Err(StrideError::AmbiguousStep));
+    }
+
+    #[test]
+    fn contiguous_dimensions_make_one_run() {
+        let rows = section(3, &[(1, 2, 48), (1, 3, 8), (0, 1, 8)]);
+        assert_eq!(runs(&rows, None, 192), [(56, 24), (104, 24)]);
+        let whole_rows = section(3, &[(1, 2, 48), (0, 6, 8), (0, 1, 8)]);
+        assert_eq!(runs(&whole_rows, None, 192), [(48, 96)]);
+    }
+
+    #[test]
+    fn steps_are_read_past_nested_brackets_and_conditionals() {
+        let steps = written_steps(Some("s[i].m[a[0]:c ? 1 : 2][f(1):n:3][0:2:k][N::x:2]"), 4);
+        assert_eq!(steps, [Step::Known(1), Step::Known(3), Step::Variable, Step::Unknown]);
+    }
+}

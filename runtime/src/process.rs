@@ -1,0 +1,143 @@
+//! The running process as the dynamic linker sees it, and whether it is ending.
+
+use crate::address::{HostAddr, HostRange};
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// The executable or a shared library.
+#[derive(Debug, Clone, Default)]
+pub struct Object {
+    /// Empty for the executable.
+    path: PathBuf,
+    segments: Vec<HostRange>,
+}
+
+impl Object {
+    pub fn is_executable(&self) -> bool {
+        self.path.as_os_str().is_empty()
+    }
+
+    pub fn path(&self) -> PathBuf {
+        match self.is_executable() {
+            true => std::env::current_exe().unwrap_or_else(|_| "the program".into()),
+            false => self.path.clone(),
+        }
+    }
+
+    pub fn extent(&self) -> HostRange {
+        self.segments.iter().copied().reduce(HostRange::hull).unwrap_or_default()
+    }
+}
+
+/// What is loaded at one moment. Reads through it are checked against the readable segments.
+pub struct Objects(Vec<Object>);
+
+impl Objects {
+    pub fn now() -> Self {
+        unsafe extern "C" fn note(
+            info: *mut libc::dl_phdr_info,
+            _: usize,
+            list: *mut c_void,
+        ) -> c_int {
+            // SAFETY: the dynamic linker passes a valid description, and `now` passes its list.
+            let (list, info, name, headers) = unsafe {
+                let info = &*info;
+                let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+                (&mut *list.cast::<Vec<Object>>(), info, CStr::from_ptr(info.dlpi_name), headers)
+            };
+            let segments = (headers.iter())
+                .filter(|it| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_R != 0)
+                .map(|it| {
+                    HostRange::new(HostAddr(info.dlpi_addr.wrapping_add(it.p_vaddr)), it.p_memsz)
+                })
+                .collect();
+            list.push(Object { path: OsStr::from_bytes(name.to_bytes()).into(), segments });
+            0
+        }
+        let mut list = Vec::new();
+        // SAFETY: `note` has the callback's type, and `list` outlives the call.
+        unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut list).cast()) };
+        Self(list)
+    }
+
+    pub fn holding(&self, address: HostAddr) -> Option<&Object> {
+        self.0.iter().find(|object| object.segments.iter().any(|it| it.holds(address)))
+    }
+
+    /// From `address` to the end of its segment.
+    fn tail(&self, address: u64) -> Option<HostRange> {
+        let mut segments = self.0.iter().flat_map(|object| &object.segments);
+        let segment = segments.find(|segment| segment.holds(HostAddr(address)))?;
+        Some(HostRange { begin: HostAddr(address), end: segment.end })
+    }
+}
+
+impl ompzc_loader::Memory for Objects {
+    fn bytes(&self, address: u64, len: u64) -> Option<&[u8]> {
+        self.tail(address).filter(|tail| len <= tail.bytes())?;
+        // SAFETY: the range lies in a readable segment. Offload data is constant, and belongs to the
+        // library that is being registered.
+        Some(unsafe { std::slice::from_raw_parts(address as *const u8, len as usize) })
+    }
+
+    fn c_string(&self, address: u64) -> Option<&[u8]> {
+        let room = self.tail(address)?.bytes();
+        // SAFETY: no more than the rest of a readable segment is read.
+        let len = unsafe { libc::strnlen(address as *const _, room as usize) } as u64;
+        self.bytes(address, len).filter(|_| len < room)
+    }
+}
+
+/// The folder of the file that this code was loaded from, with links followed.
+pub fn own_folder() -> Option<PathBuf> {
+    let objects = Objects::now();
+    let file = objects.holding(HostAddr::of(&raw const EXITING))?.path().canonicalize().ok()?;
+    file.parent().map(Into::into)
+}
+
+static EXITING: AtomicBool = AtomicBool::new(false);
+
+/// Tells `exit` from `dlclose`, which unregister a library in the same way.
+pub fn is_exiting() -> bool {
+    EXITING.load(Ordering::Relaxed)
+}
+
+/// Arranges for [`is_exiting`] to be true before any exit handler runs. `exit` starts by destroying
+/// the thread's own variables, which on the main thread happens at no other time.
+pub fn watch_for_exit() {
+    struct Watch;
+    impl Drop for Watch {
+        fn drop(&mut self) {
+            EXITING.store(true, Ordering::Relaxed);
+        }
+    }
+    thread_local!(static WATCH: Watch = const { Watch });
+    // SAFETY: no preconditions.
+    if unsafe { libc::gettid() == libc::getpid() } {
+        let _ = WATCH.try_with(|_| {});
+    }
+}
+
+/// A panic in `handler` aborts.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: this library is never unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Asks the kernel to back a range with pages now, rather than at each first touch.
+pub fn prefault(range: HostRange) {
+    // SAFETY: no preconditions.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
+    if range.bytes() < page {
+        return;
+    }
+    let start = range.begin.0 & !(page - 1);
+    let advise = |advice| {
+        // SAFETY: this advice changes no byte, and fails harmlessly on a range that is not mapped.
+        unsafe { libc::madvise(start as *mut c_void, (range.end.0 - start) as usize, advice) == 0 }
+    };
+    // Read-only data refuses the first.
+    let _ = advise(libc::MADV_POPULATE_WRITE) || advise(libc::MADV_POPULATE_READ);
+}
