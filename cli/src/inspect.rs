@@ -1,0 +1,103 @@
+//! `ompzc inspect`.
+
+use anyhow::{Context, Result, bail};
+use ompzc_loader::binary::Binary;
+use ompzc_loader::container::Container;
+use ompzc_loader::elf_image::{ElfImage, SymbolKind};
+use ompzc_loader::entry::{EntryKind, REFERENCE_SUFFIX, Requirements, requirements};
+use ompzc_loader::format::ImageFormat;
+use std::io::Write;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An executable, shared library or object file that was built for offloading
+    binary: PathBuf,
+}
+
+pub fn inspect(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
+    let path = arguments.binary.display();
+    let bytes = std::fs::read(&arguments.binary).with_context(|| format!("cannot read {path}"))?;
+    let binary = Binary::parse(&bytes).with_context(|| format!("cannot inspect {path}"))?;
+    if binary.containers.is_empty() {
+        bail!(
+            "{path} has no device image; build it with `ompzc cc`, or with clang's -fopenmp-targets"
+        );
+    }
+    writeln!(out, "{path}")?;
+    if let Some(soname) = binary.runtime {
+        writeln!(out, "  links to {soname}")?;
+    }
+    if requirements(&binary.entries).contains(Requirements::UNIFIED_SHARED_MEMORY) {
+        writeln!(out, "  requires unified_shared_memory")?;
+    }
+    for entry in binary.entries.iter().filter(|it| it.kind == EntryKind::IndirectFunction) {
+        writeln!(out, "  indirect function {}", entry.name)?;
+    }
+    for (index, container) in binary.containers.iter().enumerate() {
+        write!(out, "\nimage {index}: ")?;
+        describe(container, out).with_context(|| format!("image {index} of {path} is damaged"))?;
+    }
+    Ok(())
+}
+
+fn describe(container: &Container<'_>, out: &mut impl Write) -> Result<()> {
+    let Container { triple, image, .. } = container;
+    let bytes = image.len();
+    match ImageFormat::of(image) {
+        ImageFormat::Native => {
+            writeln!(out, "native, {triple}, {bytes} bytes")?;
+            match ElfImage::parse(image) {
+                Err(ompzc_loader::Error::NotSharedObject) => writeln!(out, "  not linked yet")?,
+                parsed => describe_native(&parsed?, out)?,
+            }
+        }
+        ImageFormat::OpenCl => writeln!(out, "opencl, {bytes} bytes")?,
+        ImageFormat::Foreign(what) => {
+            writeln!(out, "{what}, {triple}, {bytes} bytes; ompzc does not run this")?;
+        }
+        ImageFormat::Unknown => {
+            writeln!(out, "{triple}, {bytes} bytes")?;
+            bail!("it is of no known kind");
+        }
+    }
+    Ok(())
+}
+
+fn describe_native(image: &ElfImage, out: &mut impl Write) -> Result<()> {
+    for kernel in image.kernels() {
+        writeln!(out, "  kernel {}", kernel_line(kernel))?;
+    }
+    for (name, symbol) in image.globals() {
+        writeln!(
+            out,
+            "  global {}",
+            global_line(name, symbol.bytes, symbol.kind == SymbolKind::ReadOnlyVariable)
+        )?;
+    }
+    Ok(())
+}
+
+fn demangled(name: &str) -> String {
+    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
+    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
+}
+
+/// clang names a kernel `__omp_offloading_<device>_<inode>_<function>_l<line>`.
+fn kernel_line(name: &str) -> String {
+    let place = || {
+        let rest = name.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
+        let (function, line) = rest.rsplit_once("_l")?;
+        Some(format!(" ({}, line {})", demangled(function), line.split('_').next()?))
+    };
+    format!("{name}{}", place().unwrap_or_default())
+}
+
+fn global_line(name: &str, bytes: u64, read_only: bool) -> String {
+    match name.strip_suffix(REFERENCE_SUFFIX) {
+        Some(variable) => format!("{}, reached through a pointer", demangled(variable)),
+        None => {
+            format!("{}, {bytes} bytes{}", demangled(name), if read_only { ", const" } else { "" })
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The `ompzc` command.
+#![forbid(unsafe_code)]
+
+mod devices;
+mod inspect;
+mod installation;
+mod run;
+
+use clap::{Parser, Subcommand};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::ExitCode;
+
+/// Runs OpenMP target programs on OpenCL devices, without copies where memory is shared.
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  clang-22 -O2 -g -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu app.c -o app
+  ompzc run -- ./app                    Run it, with zero-copy where that works
+  ompzc run --log info -- ./app         See why each variable is shared or copied
+  ompzc run --zero-copy off -- ./app    Copy, as a discrete GPU would";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program on this runtime
+    ///
+    /// The program needs no relinking. Its exit status and signals pass through. Each option sets the
+    /// variable named beside it, which also works without this command.
+    Run(run::Arguments),
+    /// List the devices, with their memory back ends and whether zero-copy is on, and why
+    Devices,
+    /// Show the device images, kernels and globals of an executable, library or object file
+    Inspect(inspect::Arguments),
+    /// Print the folder that holds libomptarget, for LD_LIBRARY_PATH and -L
+    Libdir,
+    /// Print the folder that holds ompzc.h, for -I
+    Includedir,
+}
+
+fn execute(command: Command, out: &mut impl Write) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Run(arguments) => return run::run(arguments),
+        Command::Devices => devices::list(out)?,
+        Command::Inspect(arguments) => inspect::inspect(&arguments, out)?,
+        Command::Libdir => print_path(&installation::library_folder()?, out)?,
+        Command::Includedir => print_path(&installation::include_folder()?, out)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_path(path: &Path, out: &mut impl Write) -> io::Result<()> {
+    out.write_all(path.as_os_str().as_bytes())?;
+    writeln!(out)
+}
+
+fn main() -> ExitCode {
+    execute(Cli::parse().command, &mut io::stdout()).unwrap_or_else(|error| {
+        // As in `ompzc inspect app | head`.
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("ompzc: error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,124 @@
+//! `ompzc run`: sets the environment up, and becomes the program.
+
+use crate::installation::{self, RUNTIME_FILE};
+use anyhow::{Context, Result};
+use goblin::container::Ctx;
+use goblin::elf::dynamic::{DT_RPATH, DT_RUNPATH};
+use goblin::elf::program_header::PT_DYNAMIC;
+use goblin::elf::{Dynamic, Elf, ProgramHeader};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::ErrorKind;
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+/// What a shell answers for a command that it cannot find, or cannot run.
+const NOT_FOUND: u8 = 127;
+const NOT_RUNNABLE: u8 = 126;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Share memory with the device: auto, on or off [OMPZC_ZERO_COPY]
+    #[arg(long, value_name = "WHEN")]
+    zero_copy: Option<OsString>,
+    /// Where devices come from: auto, opencl, host or a plugin's path [OMPZC_PLUGIN]
+    #[arg(long)]
+    plugin: Option<OsString>,
+    /// The devices to offer: types, indices or parts of names, with commas [OMPZC_DEVICES]
+    #[arg(long, value_name = "LIST")]
+    devices: Option<OsString>,
+    /// The kind of device image to run: auto, opencl or native [OMPZC_IMAGE]
+    #[arg(long, value_name = "KIND")]
+    image: Option<OsString>,
+    /// The memory back end: auto, usm, svm or buffer [OMPZC_MEMORY]
+    #[arg(long, value_name = "BACK_END")]
+    memory: Option<OsString>,
+    /// Explain decisions on stderr: info, debug, or a filter like ompzc::map=debug [OMPZC_LOG]
+    #[arg(long, value_name = "FILTER")]
+    log: Option<OsString>,
+    /// Write every decision as JSON Lines; %p is the process id, %r the MPI rank [OMPZC_TRACE]
+    #[arg(long, value_name = "FILE")]
+    trace: Option<OsString>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+}
+
+impl Arguments {
+    /// The program, ready to start on this runtime.
+    pub fn command(&self) -> Result<Command> {
+        let options = [
+            ("OMPZC_ZERO_COPY", &self.zero_copy),
+            ("OMPZC_PLUGIN", &self.plugin),
+            ("OMPZC_DEVICES", &self.devices),
+            ("OMPZC_IMAGE", &self.image),
+            ("OMPZC_MEMORY", &self.memory),
+            ("OMPZC_LOG", &self.log),
+            ("OMPZC_TRACE", &self.trace),
+        ];
+        let given = |name: &str| options.iter().find(|it| it.0 == name)?.1.clone();
+        ompzc_runtime::check_settings(&|name| given(name).or_else(|| std::env::var_os(name)))?;
+
+        let (program, arguments) = self.command.split_first().context("no program was named")?;
+        let mut command = Command::new(program);
+        command.args(arguments);
+        command.envs(options.iter().filter_map(|&(name, value)| Some((name, value.as_ref()?))));
+        let folder = installation::library_folder()?;
+        prepend(&mut command, "LD_LIBRARY_PATH", &folder)?;
+        if overrides_library_path(program) {
+            prepend(&mut command, "LD_PRELOAD", &folder.join(RUNTIME_FILE))?;
+        }
+        Ok(command)
+    }
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let mut command = arguments.command()?;
+    let (cause, program) = (command.exec(), Path::new(command.get_program()));
+    let missing = cause.kind() == ErrorKind::NotFound;
+    let hint = match missing && program.is_file() && program.components().count() == 1 {
+        true => format!("; to run the file here, write ./{}", program.display()),
+        false => String::new(),
+    };
+    eprintln!("ompzc: error: cannot run {}: {cause}{hint}", program.display());
+    Ok(ExitCode::from(if missing { NOT_FOUND } else { NOT_RUNNABLE }))
+}
+
+/// Puts `first` at the front of a path list. No empty item is left, which would mean the current
+/// directory.
+fn prepend(command: &mut Command, variable: &str, first: &Path) -> Result<()> {
+    let set_here = command.get_envs().find(|it| it.0 == variable).and_then(|it| it.1);
+    let old = set_here.map(OsStr::to_owned).or_else(|| std::env::var_os(variable));
+    let mut list = std::env::join_paths([first])
+        .with_context(|| format!("{} cannot go in {variable}; move ompzc", first.display()))?;
+    if let Some(old) = old.filter(|old| !old.is_empty()) {
+        list.extend([OsStr::new(":"), &old]);
+    }
+    command.env(variable, list);
+    Ok(())
+}
+
+/// An old-style `RPATH` comes before `LD_LIBRARY_PATH`, and would bring in LLVM's runtime unnoticed.
+fn overrides_library_path(program: &OsStr) -> bool {
+    let tags = which::which(program).ok().and_then(|path| dynamic_tags(&File::open(path).ok()?));
+    tags.is_some_and(|tags| tags.contains(&DT_RPATH) && !tags.contains(&DT_RUNPATH))
+}
+
+/// Reads only the headers and the dynamic section, since a program may be gigabytes long.
+fn dynamic_tags(file: &File) -> Option<Vec<u64>> {
+    const LARGEST_PART: u64 = 1 << 20;
+    let read = |offset: u64, bytes: u64| {
+        let mut part = vec![0; bytes.min(LARGEST_PART) as usize];
+        file.read_exact_at(&mut part, offset).ok().map(|()| part)
+    };
+    let header = Elf::parse_header(&read(0, 64)?).ok()?;
+    let context = Ctx::new(header.container().ok()?, header.endianness().ok()?);
+    let table = read(header.e_phoff, u64::from(header.e_phnum) * u64::from(header.e_phentsize))?;
+    let segments = ProgramHeader::parse(&table, 0, header.e_phnum.into(), context).ok()?;
+    let segment = segments.into_iter().find(|segment| segment.p_type == PT_DYNAMIC)?;
+    let section = read(segment.p_offset, segment.p_filesz)?;
+    let dynamic = Dynamic::parse(&section, &[ProgramHeader { p_offset: 0, ..segment }], context);
+    Some(dynamic.ok()??.dyns.iter().map(|entry| entry.d_tag).collect())
+}
