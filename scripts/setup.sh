@@ -1,0 +1,53 @@
+# Sourced by the other scripts: installs what is missing on Debian or Ubuntu, and says so first.
+# shellcheck shell=bash
+
+declare -r REPOSITORY="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
+
+# To build and run OpenMP offload programs. clang links them against LLVM's own runtime.
+declare -ra RUN_PACKAGES=(
+  build-essential clang-22 clang-tools-22 llvm-22 libomp-22-dev liboffload-22-dev
+  ocl-icd-libopencl1 pocl-opencl-icd
+)
+declare -ra TEST_PACKAGES=(clang-19 clang-tools-19 ocl-icd-opencl-dev)
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  else
+    command -v sudo >/dev/null || fail "this needs root, and there is no sudo: $*"
+    sudo "$@"
+  fi
+}
+
+is_installed() {
+  [[ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" == installed ]]
+}
+
+is_available() {
+  [[ "$(LC_ALL=C apt-cache policy "$1")" =~ Candidate:\ [0-9] ]]
+}
+
+install_packages() {
+  command -v dpkg-query >/dev/null || fail "this is not Debian or Ubuntu; install the equivalents of: $*"
+  local -a missing=() unknown=()
+  local package
+  for package in "$@"; do is_installed "$package" || missing+=("$package"); done
+  ((${#missing[@]})) || return 0
+
+  echo "Installing with apt-get: ${missing[*]}"
+  # One unreachable source is no reason to stop; a package that cannot be had is reported below.
+  as_root apt-get update -qq || true
+  for package in "${missing[@]}"; do is_available "$package" || unknown+=("$package"); done
+  ((${#unknown[@]} == 0)) ||
+    fail "this release has no ${unknown[*]}. Add LLVM's own apt repository for that version, then run this again."
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+require_rust() {
+  command -v cargo >/dev/null || fail "cargo is not on the PATH; install Rust with rustup"
+}

@@ -1,0 +1,132 @@
+//! Compiles a test program.
+
+use crate::{ompzc, product_folder, repository, succeed};
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use tempfile::TempDir;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Compiler {
+    /// Plain clang, with a native image.
+    Clang22,
+    Clang19,
+    /// `ompzc cc`, with an opencl image.
+    Ompzc,
+    /// clang 22 with no offloading, for hosts of offload libraries and for stand-ins.
+    HostOnly,
+}
+
+pub struct Build {
+    source: PathBuf,
+    compiler: Compiler,
+    flags: Vec<OsString>,
+    output: String,
+    folder: Option<Arc<TempDir>>,
+}
+
+/// An executable or library in a temporary folder.
+#[derive(Clone)]
+pub struct Program {
+    pub path: PathBuf,
+    pub compiler: Compiler,
+    folder: Arc<TempDir>,
+}
+
+impl Build {
+    /// `source` is a file in `tests/programs`, or a path from the repository's root, or absolute.
+    pub fn new(source: impl AsRef<Path>) -> Self {
+        let in_programs = repository().join("tests/programs").join(&source);
+        let source = if in_programs.exists() { in_programs } else { repository().join(source) };
+        let output = source.file_stem().unwrap().to_string_lossy().into_owned();
+        Self { source, compiler: Compiler::Clang22, flags: Vec::new(), output, folder: None }
+    }
+
+    pub fn compiler(self, compiler: Compiler) -> Self {
+        Self { compiler, ..self }
+    }
+
+    /// They follow the defaults, `-O1 -g`, and so override them.
+    pub fn flags<S: AsRef<OsStr>>(mut self, flags: impl IntoIterator<Item = S>) -> Self {
+        self.flags.extend(flags.into_iter().map(|flag| flag.as_ref().to_owned()));
+        self
+    }
+
+    /// Makes `lib<name>.so`.
+    pub fn shared_library(self, name: &str) -> Self {
+        Self { output: format!("lib{name}.so"), ..self }.flags(["-shared", "-fPIC"])
+    }
+
+    /// Puts the result in the folder of `other`, whose libraries it can then link with `-l`.
+    pub fn beside(self, other: &Program) -> Self {
+        let folder = other.folder().display();
+        Self { folder: Some(Arc::clone(&other.folder)), ..self }
+            .flags([format!("-L{folder}"), format!("-Wl,-rpath,{folder}")])
+    }
+
+    /// The compiler's command, and the program that it would make.
+    pub fn command(self) -> (Command, Program) {
+        let folder = self.folder.unwrap_or_else(|| Arc::new(TempDir::new().unwrap()));
+        let is_cpp = self.source.extension().is_some_and(|it| it == "cpp");
+        let mut command = driver(self.compiler, is_cpp, folder.path());
+        let path = folder.path().join(self.output);
+        command.args(["-O1", "-g", "-I"]).arg(repository().join("tests/programs"));
+        command.arg(&self.source).args(self.flags).arg("-o").arg(&path);
+        (command, Program { path, compiler: self.compiler, folder })
+    }
+
+    pub fn build(self) -> Program {
+        let (mut command, program) = self.command();
+        succeed(&mut command);
+        program
+    }
+}
+
+fn driver(compiler: Compiler, is_cpp: bool, folder: &Path) -> Command {
+    const NATIVE: [&str; 2] = ["-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"];
+    let clang =
+        |version| Command::new(format!("clang{}-{version}", if is_cpp { "++" } else { "" }));
+    let mut command = match compiler {
+        Compiler::Ompzc => ompzc(),
+        Compiler::Clang19 => clang(19),
+        Compiler::Clang22 | Compiler::HostOnly => clang(22),
+    };
+    match compiler {
+        Compiler::Ompzc => command.arg(if is_cpp { "c++" } else { "cc" }),
+        Compiler::Clang22 => command.args(NATIVE),
+        Compiler::Clang19 => command.args(NATIVE).args(stand_ins_for_clang_19(folder)),
+        Compiler::HostOnly => &mut command,
+    };
+    command
+}
+
+/// Debian cannot install the OpenMP packages of clang 19 beside those of 22. So clang 19 gets 22's
+/// `omp.h`, an empty device library, and our runtime to link with.
+fn stand_ins_for_clang_19(folder: &Path) -> [String; 3] {
+    let resources = succeed(Command::new("clang-22").arg("-print-resource-dir"));
+    std::fs::write(folder.join("libomptarget.devicertl.a"), "!<arch>\n").unwrap();
+    [
+        format!("-idirafter{}/include", resources.trim()),
+        format!("-L{}", folder.display()),
+        format!("-L{}", product_folder().display()),
+    ]
+}
+
+impl Program {
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// A copy under another name, with its bytes changed.
+    pub fn patched(&self, name: &str, change: impl FnOnce(&mut Vec<u8>)) -> Self {
+        let (mut bytes, path) = (std::fs::read(&self.path).unwrap(), self.folder().join(name));
+        change(&mut bytes);
+        // A file that this process wrote may still be open in a child that another test has just
+        // forked, and could not be run. So `install` writes it.
+        let draft = path.with_extension("draft");
+        std::fs::write(&draft, bytes).unwrap();
+        succeed(Command::new("install").arg(draft).arg(&path));
+        Self { path, ..self.clone() }
+    }
+}

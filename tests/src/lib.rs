@@ -1,0 +1,67 @@
+//! The harness of the end-to-end tests: builds the product, compiles programs, runs them and reads
+//! their traces. A missing compiler or driver is a failure.
+#![allow(clippy::unwrap_used)]
+
+mod build;
+mod outcome;
+mod run;
+
+pub use build::{Build, Compiler, Program};
+pub use outcome::Outcome;
+pub use run::{MODES, Mode, Run};
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The folder with `ompzc` and its libraries, built in the tests' own profile.
+pub fn product_folder() -> &'static Path {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    FOLDER.get_or_init(|| {
+        // `cargo test` does not build shared libraries.
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(repository()).args(["build", "--quiet", "--workspace"]);
+        cargo.args((!cfg!(debug_assertions)).then_some("--release"));
+        // These describe the test's own package, and would make build scripts run again.
+        let of_package =
+            |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+        for (name, _) in std::env::vars_os().filter(|it| it.0.to_str().is_some_and(of_package)) {
+            cargo.env_remove(name);
+        }
+        succeed(&mut cargo);
+        let folder = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+        succeed(Command::new(folder.join("ompzc")).arg("libdir"));
+        folder
+    })
+}
+
+/// The `ompzc` command, with none of the settings of whoever runs the tests.
+pub fn ompzc() -> Command {
+    clean(Command::new(product_folder().join("ompzc")))
+}
+
+/// Takes the caller's OpenMP and ompzc settings, and Cargo's library path, away from a command.
+pub fn clean(mut command: Command) -> Command {
+    const PREFIXES: [&str; 7] =
+        ["OMP_", "OMPX_", "OMPZC_", "LIBOMPTARGET_", "KMP_", "HSA_", "LD_LIBRARY_PATH"];
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(|name| PREFIXES.iter().any(|it| name.starts_with(it))) {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// Runs a command that must succeed, and returns its output.
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|cause| {
+        panic!("cannot start {command:?}: {cause}; scripts/test installs what the tests need")
+    });
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?} ended with {}:\n{errors}", output.status);
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}

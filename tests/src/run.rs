@@ -1,0 +1,105 @@
+//! Runs a test program on ompzc, with a trace.
+
+use crate::{Compiler, Outcome, Program, clean, product_folder};
+use std::ffi::{OsStr, OsString};
+use std::process::Command;
+
+/// A program that hangs is ended after this many seconds.
+const TIME_LIMIT: &str = "240";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Mode {
+    pub plugin: &'static str,
+    pub zero_copy: bool,
+}
+
+/// Each way that a native image can run.
+pub const MODES: [Mode; 4] = [
+    Mode { plugin: "opencl", zero_copy: true },
+    Mode { plugin: "opencl", zero_copy: false },
+    Mode { plugin: "host", zero_copy: true },
+    Mode { plugin: "host", zero_copy: false },
+];
+
+pub struct Run<'a> {
+    program: &'a Program,
+    options: Vec<OsString>,
+    arguments: Vec<OsString>,
+    variables: Vec<(OsString, OsString)>,
+}
+
+impl Program {
+    /// A run through `ompzc run`, with default settings so far.
+    pub fn run(&self) -> Run<'_> {
+        Run { program: self, options: Vec::new(), arguments: Vec::new(), variables: Vec::new() }
+    }
+
+    /// Runs in one mode, and checks that the program succeeded quietly and really ran that way.
+    pub fn passes_in(&self, mode: Mode, arguments: &[&str]) -> Outcome {
+        let outcome = self.run().mode(mode).args(arguments).finish();
+        let image = if self.compiler == Compiler::Ompzc { "opencl" } else { "native" };
+        outcome.assert_passed().assert_ran_on(mode.plugin, image);
+        for device in outcome.events("device") {
+            assert_eq!(device["zero_copy"], mode.zero_copy, "{}", outcome.context());
+        }
+        outcome
+    }
+
+    pub fn passes_in_every_mode(&self, arguments: &[&str]) {
+        for mode in MODES {
+            self.passes_in(mode, arguments);
+        }
+    }
+}
+
+impl Run<'_> {
+    pub fn mode(self, mode: Mode) -> Self {
+        self.env("OMPZC_PLUGIN", mode.plugin)
+            .env("OMPZC_ZERO_COPY", if mode.zero_copy { "on" } else { "off" })
+    }
+
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.as_ref().into(), value.as_ref().into()));
+        self
+    }
+
+    /// Options of `ompzc run`.
+    pub fn options<S: AsRef<OsStr>>(mut self, options: impl IntoIterator<Item = S>) -> Self {
+        self.options.extend(options.into_iter().map(|it| it.as_ref().into()));
+        self
+    }
+
+    pub fn args<S: AsRef<OsStr>>(mut self, arguments: impl IntoIterator<Item = S>) -> Self {
+        self.arguments.extend(arguments.into_iter().map(|it| it.as_ref().into()));
+        self
+    }
+
+    pub fn finish(self) -> Outcome {
+        let mut launcher = vec![product_folder().join("ompzc").into(), "run".into()];
+        launcher.extend(self.options.iter().cloned().chain(["--".into()]));
+        self.start(launcher)
+    }
+
+    /// Runs the program by itself, with only `LD_LIBRARY_PATH` set to find the runtime.
+    pub fn finish_without_launcher(mut self) -> Outcome {
+        self.variables.insert(0, ("LD_LIBRARY_PATH".into(), product_folder().into()));
+        self.start(Vec::new())
+    }
+
+    fn start(self, launcher: Vec<OsString>) -> Outcome {
+        let trace = tempfile::NamedTempFile::new().unwrap();
+        let mut command = clean(Command::new("timeout"));
+        command
+            .args(["--signal=KILL", TIME_LIMIT])
+            .args(launcher)
+            .arg(&self.program.path)
+            .args(self.arguments);
+        command.env("OMPZC_TRACE", trace.path()).envs(self.variables);
+        let output = command.output().unwrap();
+        Outcome::new(
+            format!("{command:?}"),
+            &output,
+            &std::fs::read_to_string(trace.path()).unwrap(),
+        )
+    }
+}
