@@ -71,13 +71,11 @@ impl Offer {
 }
 
 impl Library {
-    pub fn read(descriptor: HostAddr) -> Result<Self> {
-        let objects = Objects::now();
+    pub fn read(objects: &Objects, descriptor: HostAddr) -> Result<Self> {
         let object = objects.holding(descriptor).cloned().unwrap_or_default();
         let path = object.path().display().to_string();
         let damaged = |cause: String| Fault::DamagedLibrary { library: path.clone(), cause };
-        let read =
-            Descriptor::read(&objects, descriptor.0).map_err(|it| damaged(it.to_string()))?;
+        let read = Descriptor::read(objects, descriptor.0).map_err(|it| damaged(it.to_string()))?;
 
         let (mut images, mut foreign) = (Vec::new(), Vec::new());
         for image in read.images {

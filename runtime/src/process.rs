@@ -1,6 +1,7 @@
 //! The running process as the dynamic linker sees it, and whether it is ending.
 
 use crate::address::{HostAddr, HostRange};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -95,6 +96,14 @@ pub fn own_folder() -> Option<PathBuf> {
     let objects = Objects::now();
     let file = objects.holding(HostAddr::of(&raw const EXITING))?.path().canonicalize().ok()?;
     file.parent().map(Into::into)
+}
+
+/// Puts this library's symbols in the global scope, where libomp looks for them. They are not there
+/// if it was loaded only as the dependency of a library that was opened with `RTLD_LOCAL`.
+pub fn publish_symbols(objects: &Objects) {
+    let Some(own) = objects.holding(HostAddr::of(&raw const EXITING)) else { return };
+    // SAFETY: nothing is loaded, and this library is never unloaded.
+    let _ = unsafe { Library::open(Some(&own.path), RTLD_LAZY | RTLD_GLOBAL | libc::RTLD_NOLOAD) };
 }
 
 static EXITING: AtomicBool = AtomicBool::new(false);

@@ -27,7 +27,11 @@ pub fn register(descriptor: HostAddr) -> Result<()> {
     // A wrong setting stops the program before it has done anything.
     platform::settings();
     process::watch_for_exit();
-    let library = Arc::new(Library::read(descriptor)?);
+    let objects = process::Objects::now();
+    let library = Arc::new(Library::read(&objects, descriptor)?);
+    if !library.is_executable {
+        process::publish_symbols(&objects);
+    }
     let mut libraries = LIBRARIES.lock();
     if libraries.iter().all(|known| known.descriptor != descriptor) {
         libraries.push(library);

@@ -236,6 +236,16 @@ pub extern "C" fn omp_get_num_interop_properties(_: Option<&Interop>) -> c_int {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn omp_get_interop_rc_desc(_: Option<&Interop>, code: c_int) -> *const c_char {
+    describe_code(code)
+}
+
+/// libomp's function of the right name looks for this one.
+#[unsafe(no_mangle)]
+pub extern "C" fn omp_get_interop_rec_desc(_: Option<&Interop>, code: c_int) -> *const c_char {
+    describe_code(code)
+}
+
+fn describe_code(code: c_int) -> *const c_char {
     let text = match code {
         NO_VALUE => c"the object has no value for this property",
         FOUND => c"success",
