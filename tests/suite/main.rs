@@ -1,4 +1,9 @@
 //! End-to-end tests: real programs, compiled and run.
 #![allow(clippy::unwrap_used)]
 
+mod command;
+mod data_model;
+mod libraries;
+mod plans;
+mod refusals;
 mod zero_copy;

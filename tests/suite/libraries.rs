@@ -1,0 +1,69 @@
+//! Several images in one process, and offloading at the edges of a program's life.
+
+use ompzc_tests::{Build, Compiler, MODES, Program};
+
+fn counter_library() -> Program {
+    Build::new("libraries/counter.c").shared_library("counter").flags(["-DSTART=10"]).build()
+}
+
+/// A program that takes its own folder and a number of rounds, and reports its files and memory.
+pub fn opener() -> Program {
+    let counter = counter_library();
+    Build::new("libraries/counter.c")
+        .shared_library("other")
+        .beside(&counter)
+        .flags(["-DSTART=50"])
+        .build();
+    Build::new("libraries/user.c")
+        .shared_library("user")
+        .beside(&counter)
+        .flags(["-lcounter"])
+        .build();
+    Build::new("libraries/opener.c")
+        .compiler(Compiler::HostOnly)
+        .beside(&counter)
+        .flags(["-fopenmp", "-rdynamic"])
+        .build()
+}
+
+#[test]
+fn kernels_share_the_globals_and_functions_of_a_library() {
+    let counter = counter_library();
+    for linking in [&["-pie"][..], &["-no-pie", "-fno-pie"], &["-Wl,-z,now"]] {
+        let program = Build::new("libraries/user.c")
+            .beside(&counter)
+            .flags(["-lcounter"])
+            .flags(linking)
+            .build();
+        program.passes_in_every_mode(&[]);
+    }
+}
+
+#[test]
+fn libraries_open_and_close_in_any_order_and_start_afresh() {
+    let program = opener();
+    program.passes_in_every_mode(&[program.folder().to_str().unwrap(), "6"]);
+}
+
+#[test]
+fn offloading_works_from_the_first_constructor_to_the_last_destructor() {
+    for compiler in [Compiler::Clang22, Compiler::Clang19] {
+        let program = Build::new("lifetime.cpp").compiler(compiler).build();
+        for mode in MODES {
+            let expected =
+                "1 constructor\n2 main\n3 exit handler\n4 destructor\n5 destructor function\n";
+            assert_eq!(program.passes_in(mode, &[]).stdout, expected);
+        }
+        let logged = program.run().env("OMPZC_LOG", "info").finish();
+        assert!(logged.status.success(), "{}", logged.context());
+        assert_eq!(logged.stderr.matches("ompzc::launch").count(), 6);
+    }
+}
+
+#[test]
+fn no_temporary_file_is_made() {
+    let (program, folder) = (Build::new("globals.c").build(), tempfile::tempdir().unwrap());
+    let outcome = program.run().env("TMPDIR", folder.path()).env("OMPZC_PLUGIN", "host").finish();
+    outcome.assert_passed().assert_ran_on("host", "native");
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
+}
