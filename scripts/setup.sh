@@ -51,3 +51,7 @@ install_packages() {
 require_rust() {
   command -v cargo >/dev/null || fail "cargo is not on the PATH; install Rust with rustup"
 }
+
+cargo_target_folder() {
+  cargo metadata --no-deps --format-version 1 | sed -E 's/.*"target_directory":"([^"]*)".*/\1/'
+}

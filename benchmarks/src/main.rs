@@ -1,0 +1,62 @@
+//! Runs ompzc beside its peers, in turn and in one run, and prints medians, spread and ratios as
+//! Markdown. `scripts/bench` installs what it needs and starts it.
+#![allow(clippy::unwrap_used)]
+
+mod chart;
+mod measure;
+mod peers;
+mod runtime;
+mod table;
+
+use chart::Chart;
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+use std::path::PathBuf;
+
+/// What a suite is given.
+pub struct Session {
+    pub rounds: usize,
+    pub chart: Chart,
+}
+
+type Suite = fn(&mut Session);
+
+const SUITES: &[(&str, Suite)] = &[
+    ("steps", runtime::steps),
+    ("overheads", runtime::overheads),
+    ("scaling", runtime::scaling),
+    ("start-up", runtime::start_up),
+    ("eager", runtime::eager_maps),
+];
+
+#[derive(Parser)]
+#[command(name = "scripts/bench", about = "Runs ompzc beside its peers, and prints ratios")]
+struct Arguments {
+    /// The suites to run [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(SUITES.iter().map(|suite| suite.0)))]
+    suites: Vec<String>,
+    /// How often each contender runs
+    #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// Also draw the ratios to LLVM in this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+}
+
+fn main() {
+    let arguments = Arguments::parse();
+    if cfg!(debug_assertions) {
+        eprintln!("warning: this is a debug build of ompzc; use scripts/bench");
+    }
+    let mut session = Session { rounds: arguments.rounds.into(), chart: Chart::default() };
+    println!("{}", measure::machine());
+    println!("Medians of {} runs, with half the interquartile range.", session.rounds);
+    for (name, suite) in SUITES {
+        if arguments.suites.is_empty() || arguments.suites.iter().any(|it| it == name) {
+            suite(&mut session);
+        }
+    }
+    if let Some(path) = arguments.chart {
+        std::fs::write(path, session.chart.to_svg()).unwrap();
+    }
+}
