@@ -33,7 +33,9 @@ pub fn product_folder() -> &'static Path {
             cargo.env_remove(name);
         }
         succeed(&mut cargo);
-        let folder = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+        let caller = std::env::current_exe().unwrap();
+        let folder =
+            caller.ancestors().skip(1).find(|it| !it.ends_with("deps")).unwrap().to_owned();
         succeed(Command::new(folder.join("ompzc")).arg("libdir"));
         folder
     })
