@@ -10,6 +10,7 @@ pub mod elf_image;
 pub mod entry;
 mod fields;
 pub mod format;
+pub mod opencl_image;
 
 /// Addressable bytes: a running process, or a binary as it would be loaded.
 pub trait Memory {
@@ -36,4 +37,6 @@ pub enum Error {
     Elf(#[from] goblin::error::Error),
     #[error("it is not an ELF shared object")]
     NotSharedObject,
+    #[error("the opencl image is damaged: {0}")]
+    Damaged(String),
 }

@@ -1,0 +1,71 @@
+//! Blocks, branches and phis.
+
+use super::{Emitter, Result};
+use crate::llvm::{Block, Opcode, Value};
+
+impl Emitter<'_> {
+    pub(super) fn blocks(&mut self) -> Result<()> {
+        for (index, parameter) in self.function.parameters().into_iter().enumerate() {
+            self.names.insert(parameter, vec![format!("argument{index}")]);
+        }
+        self.labels = self.function.blocks().into_iter().zip(0..).collect();
+        for block in self.function.blocks() {
+            self.statements += &format!("block{}:\n", self.labels[&block]);
+            for instruction in block.instructions() {
+                self.instruction(instruction).map_err(|refusal| refusal.at(instruction))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A block's phis change together, so each predecessor sets a second variable for each.
+    pub(super) fn next_values(&mut self, phi: Value) -> Result<Vec<String>> {
+        Ok(self.parts(phi)?.iter().map(|name| format!("next_{name}")).collect())
+    }
+
+    pub(super) fn terminator(&mut self, end: Value) -> Result<()> {
+        let successors = end.successors();
+        for (index, &successor) in successors.iter().enumerate() {
+            if !successors[..index].contains(&successor) {
+                self.prepare_phis(end.block(), successor)?;
+            }
+        }
+        let jumps: Vec<_> =
+            successors.iter().map(|to| format!("goto block{};", self.labels[to])).collect();
+        let text = match (end.opcode(), end.condition()) {
+            (Opcode::Br, Some(test)) => {
+                format!("if ({}) {} else {}", self.scalar(test)?, jumps[0], jumps[1])
+            }
+            (Opcode::Br, None) => jumps[0].clone(),
+            (Opcode::Switch, _) => self.switch(end, &jumps)?,
+            _ => "return;".into(),
+        };
+        self.statement(text);
+        Ok(())
+    }
+
+    fn prepare_phis(&mut self, from: Block, to: Block) -> Result<()> {
+        for phi in to.phis() {
+            let incoming = phi.incoming(from).expect("a phi has a value for each predecessor");
+            for (next, value) in self.next_values(phi)?.iter().zip(self.parts(incoming)?) {
+                self.statement(format!("{next} = {value};"));
+            }
+        }
+        Ok(())
+    }
+
+    fn switch(&mut self, switch: Value, jumps: &[String]) -> Result<String> {
+        let scalar = self.scalar_type(switch.operand(0).ty())?;
+        if scalar.bits() > 64 {
+            return Err(super::unsupported(switch));
+        }
+        // A default that cannot happen must not look like a way round the kernel's barrier.
+        let has_default = switch.successors()[0].first().opcode() != Opcode::Unreachable;
+        let default = if has_default { 0 } else { jumps.len() - 1 };
+        let mut text = format!("switch ({}) {{", scalar.unsigned(&self.scalar(switch.operand(0))?));
+        for case in (1..jumps.len()).filter(|&case| case != default) {
+            text += &format!(" case {}: {}", self.scalar(switch.case_value(case))?, jumps[case]);
+        }
+        Ok(format!("{text} default: {} }}", jumps[default]))
+    }
+}

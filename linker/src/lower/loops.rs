@@ -1,0 +1,124 @@
+//! Prepares `distribute` loops for the flat shape, in which each runs exactly once.
+//!
+//! A loop that is not recognised stays as it is, and still works: the runtime always reports true
+//! bounds. So each rewrite here only has to be right about the loops that it does recognise.
+
+use crate::llvm::{Builder, Module, Opcode, Value};
+
+pub const DISTRIBUTE: &str = "__kmpc_distribute_static_init_";
+const FOR: &str = "__kmpc_for_static_init_";
+const SUFFIXES: [&str; 4] = ["4", "4u", "8", "8u"];
+
+/// Arguments of both.
+pub const SCHEDULE: usize = 2;
+const LOWER: usize = 4;
+const CHUNK: usize = 8;
+
+/// One contiguous block for each team.
+pub const DISTRIBUTE_BLOCKS: u64 = 92;
+/// The parameter through which a combined construct's region gets its team's first iteration.
+const TEAM_LOWER: usize = 2;
+/// An NDRange has three dimensions.
+const MAX_COLLAPSED: u64 = 2;
+
+const WIDENINGS: [Opcode; 2] = [Opcode::SExt, Opcode::ZExt];
+
+pub fn rewrite(module: Module) {
+    let calls =
+        |prefix| SUFFIXES.iter().flat_map(move |end| module.calls_of(&format!("{prefix}{end}")));
+    for start in calls(DISTRIBUTE) {
+        // This chunk is clang's default. Blocks give a team one region, and one reduction, in all.
+        let chunk = start.operand(CHUNK).without(&WIDENINGS);
+        if chunk.calls("__kmpc_get_hardware_num_threads_in_block") {
+            start.set_operand(SCHEDULE, start.operand(SCHEDULE).ty().constant(DISTRIBUTE_BLOCKS));
+        }
+        run_once_when_flat(module, start);
+    }
+    for start in calls(FOR).filter(|&start| is_combined(start)) {
+        run_once_when_flat(module, start);
+    }
+}
+
+/// Whether this starts the `for` half of a `distribute parallel for`.
+pub fn is_combined(start: Value) -> bool {
+    if !start.callee().is_some_and(|callee| callee.name().starts_with(FOR)) {
+        return false;
+    }
+    let Some(&team_lower) = start.function().parameters().get(TEAM_LOWER) else { return false };
+    let mut stores =
+        start.operand(LOWER).users().into_iter().filter(|each| each.opcode() == Opcode::Store);
+    stores.any(|store| store.operand(0).without(&[Opcode::Trunc]) == team_lower)
+}
+
+fn run_once_when_flat(module: Module, start: Value) {
+    let loads =
+        start.operand(LOWER).users().into_iter().filter(|each| each.opcode() == Opcode::Load);
+    let mut indices: Vec<Value> = Vec::new();
+    for index in loads.flat_map(Value::users) {
+        if is_loop_index(index) && !indices.contains(&index) {
+            indices.push(index);
+        }
+    }
+    for index in indices {
+        let flag = module.integer(1);
+        let is_first_pass = Builder::at_entry(module, start.function()).alloca(flag, 1);
+        Builder::before(module, start).store(flag.constant(1), is_first_pass);
+        let branch = index.block().terminator();
+        let builder = Builder::before(module, branch);
+        let tests = [builder.load(flag, is_first_pass), branch.condition().expect("a loop's test")];
+        builder.store(flag.constant(0), is_first_pass);
+        branch.set_condition(builder.call_runtime("__ompzc_loop_test", &tests));
+        mark_collapsed(module, index, 0);
+    }
+}
+
+/// Whether this is a phi whose block goes on into a loop while it is below a bound.
+fn is_loop_index(index: Value) -> bool {
+    const BELOW: [u32; 4] = [36, 37, 40, 41];
+    index.opcode() == Opcode::Phi
+        && index.block().terminator().condition().is_some_and(|test| {
+            test.opcode() == Opcode::ICmp
+                && BELOW.contains(&test.predicate())
+                && test.operand(0).without(&WIDENINGS) == index
+        })
+}
+
+/// `collapse` recovers an outer index as `index / stride`, and the rest by subtraction.
+fn mark_collapsed(module: Module, index: Value, depth: u64) {
+    let Some((quotient, remainder)) =
+        index.users().into_iter().find_map(|each| division(index, each))
+    else {
+        return;
+    };
+    let mark = |computed: Value, is_quotient: bool| {
+        let users = computed.users();
+        let builder = Builder::before(module, computed.next().expect("not a terminator"));
+        let [depth, is_quotient] = [depth, is_quotient.into()].map(|each| builder.long(each));
+        let arguments = [quotient.operand(1), depth, is_quotient, computed];
+        let marked =
+            builder.convert(builder.call_runtime("__ompzc_collapsed", &arguments), computed.ty());
+        for user in users {
+            for (at, _) in
+                user.operands().into_iter().enumerate().filter(|&(_, each)| each == computed)
+            {
+                user.set_operand(at, marked);
+            }
+        }
+        marked
+    };
+    mark(quotient, true);
+    let remainder = mark(remainder, false);
+    if depth + 1 < MAX_COLLAPSED {
+        mark_collapsed(module, remainder, depth + 1);
+    }
+}
+
+/// The quotient and remainder, if `user` is `index - index / stride * stride`.
+fn division(index: Value, user: Value) -> Option<(Value, Value)> {
+    let product =
+        (user.opcode() == Opcode::Sub && user.operand(0) == index).then(|| user.operand(1))?;
+    let quotient = (product.opcode() == Opcode::Mul).then(|| product.operand(0))?;
+    let divides = matches!(quotient.opcode(), Opcode::SDiv | Opcode::UDiv)
+        && quotient.operands() == [index, product.operand(1)];
+    divides.then_some((quotient, user))
+}

@@ -1,0 +1,83 @@
+//! Why some device code cannot become OpenCL C, and where it was written.
+
+use crate::llvm::{SourceLine, Value, ValueKind};
+use std::fmt;
+
+/// Clang's name for a target region is this, two numbers, its function, and `_l` with its line.
+const KERNEL_PREFIX: &str = "__omp_offloading_";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refusal {
+    reason: String,
+    /// Innermost first. Empty where the code has no line table.
+    lines: Vec<SourceLine>,
+    function: Option<String>,
+}
+
+impl Refusal {
+    pub(crate) fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), lines: Vec::new(), function: None }
+    }
+
+    /// Keeps a place that is already known.
+    pub(crate) fn at(mut self, instruction: Value) -> Self {
+        if self.function.is_none() && instruction.kind() == ValueKind::Instruction {
+            self.lines = instruction.source_lines();
+            self.lines.retain(|each| each.line != 0);
+            self.function = Some(instruction.function().name());
+        }
+        self
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some((first, callers)) = self.lines.split_first() else {
+            if let Some(function) = &self.function {
+                write!(formatter, "in {}: ", describe(function))?;
+            }
+            return formatter.write_str(&self.reason);
+        };
+        let place =
+            |at: &SourceLine| format!("{}:{}: in {}", at.file, at.line, describe(&at.function));
+        write!(formatter, "{}: {}", place(first), self.reason)?;
+        // What calls a region's outlined body is only more of clang's scaffolding.
+        let inner = self.lines.iter().take_while(|at| !at.function.starts_with(KERNEL_PREFIX));
+        for caller in &callers[..inner.count().min(callers.len())] {
+            write!(formatter, "\n  called from {}", place(caller))?;
+        }
+        Ok(())
+    }
+}
+
+fn describe(function: &str) -> String {
+    let enclosing = || {
+        let named = function.strip_prefix(KERNEL_PREFIX)?.splitn(3, '_').nth(2)?;
+        let is_line = |at: &usize| named[at + 2..].starts_with(|c: char| c.is_ascii_digit());
+        let (name, rest) =
+            named.split_at(named.rmatch_indices("_l").map(|(at, _)| at).find(is_line)?);
+        let line: String = rest[2..].chars().take_while(char::is_ascii_digit).collect();
+        Some(format!("the target region at line {line} of {}", quoted(name)))
+    };
+    enclosing().unwrap_or_else(|| quoted(function))
+}
+
+/// A symbol as its author wrote it.
+pub(crate) fn quoted(symbol: &str) -> String {
+    let demangled = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
+    let name = symbol.starts_with("_Z").then(demangled).flatten();
+    format!("`{}`", name.as_deref().unwrap_or(symbol))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::describe;
+
+    #[test]
+    fn generated_names_lead_back_to_the_source() {
+        let outlined = "__omp_offloading_fe00_98c_solve_l2d_l14_omp_outlined";
+        assert_eq!(describe(outlined), "the target region at line 14 of `solve_l2d`");
+        assert_eq!(describe("_Z4fillPdi"), "`fill(double*, int)`");
+        assert_eq!(describe("f"), "`f`");
+    }
+}

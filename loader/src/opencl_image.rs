@@ -1,0 +1,268 @@
+//! The image that `ompzc cc` embeds: OpenCL C with its kernel and globals tables.
+//!
+//! | Offset | Little-endian field |
+//! |---|---|
+//! | 0 | `OMPZCIMG` |
+//! | 8 | u32 format version |
+//! | 12 | u32 CRC-32 of everything from offset 16 to the end of the data |
+//! | 16 | u64 length of the tables |
+//! | 24 | u64 length of the data |
+//! | 32 | the tables, a JSON [`Image`]; then the data, [`Globals::initial`] |
+//!
+//! A reader ignores fields and shapes that it does not know. Any other change is a new version.
+
+pub mod formula;
+pub mod printf;
+pub mod scratch;
+
+use crate::{Error, Result};
+use formula::Formula;
+use serde::{Deserialize, Serialize};
+
+pub const MAGIC: &[u8; 8] = b"OMPZCIMG";
+pub const VERSION: u32 = 1;
+const CHECKED_FROM: usize = 16;
+const HEADER_BYTES: usize = 32;
+
+/// The most work-items that a [`Shape::Group`] team may have.
+pub const MAX_THREADS: u32 = 256;
+/// Two `int` globals that the plugin sets when it loads the image, if they are there.
+pub const DEVICE_NUMBER: &str = "__ompzc_device_number";
+pub const DEVICE_COUNT: &str = "__ompzc_device_count";
+/// The kernel in every variant's source. A flat variant has [`GUARDED_ENTRY`] too.
+pub const ENTRY: &str = "ompzc_kernel";
+/// Skips the work-items that lie outside the loop's first two dimensions.
+pub const GUARDED_ENTRY: &str = "ompzc_guarded_kernel";
+/// Defined at build time, it makes each pointer parameter two: a buffer and a `long` byte offset.
+pub const BUFFER_OFFSETS_MACRO: &str = "OMPZC_BUFFER_OFFSETS";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    /// OpenCL C that goes before each variant's source.
+    pub prelude: String,
+    pub kernels: Vec<Kernel>,
+    /// Runs the globals' constructors, once, as one team.
+    pub constructor: Option<Kernel>,
+    pub globals: Globals,
+}
+
+/// The layout of the one buffer that holds all of an image's variables.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Globals {
+    pub bytes: u64,
+    pub alignment: u64,
+    /// The variables that have a name outside the image.
+    pub variables: Vec<Variable>,
+    /// Offsets of the 8-byte values in `initial` to which the buffer's address must be added.
+    pub relocations: Vec<u64>,
+    /// The start of the buffer. The rest is zero.
+    #[serde(skip)]
+    pub initial: Vec<u8>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Variable {
+    pub name: String,
+    pub offset: u64,
+    pub bytes: u64,
+}
+
+/// One target region.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub name: String,
+    /// One for each argument of a launch.
+    pub parameters: Vec<Parameter>,
+    pub parallelism: Parallelism,
+    /// Equivalent ways to run the region. There is always a [`Shape::Solo`].
+    pub variants: Vec<Variant>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Parameter {
+    Pointer,
+    Scalar,
+}
+
+/// What a region's code says about the threads that it wants.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parallelism {
+    /// Its `distribute` iterations are shared among threads too.
+    pub combined: bool,
+    /// It asks for a thread's number or count, or takes one team's locks.
+    pub observes_threads: bool,
+    pub requests_threads: bool,
+    /// Work-items may wait for each other, so unrelated ones must not share a work-group.
+    pub takes_locks: bool,
+}
+
+/// How teams and threads are laid on work-groups and work-items.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shape {
+    /// A work-item is a team of one thread.
+    #[default]
+    Solo,
+    /// A work-item is one iteration of the `distribute` loop.
+    Flat,
+    /// A work-group is a team, and its work-items are the threads.
+    Group,
+    /// From a later linker.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Shape {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Solo => "solo",
+            Self::Flat => "flat",
+            Self::Group => "group",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// A kernel's parameters are the region's, then the globals buffer if `uses_globals`, then, if
+/// there is `scratch`, the scratch block and the `ulong` size of a work-item's arena. A flat
+/// kernel ends with the loop's extents in the first two dimensions, as `ulong`s.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    pub shape: Shape,
+    pub source: String,
+    /// Flat only: the iteration count, then the strides of the collapsed loops, outermost first.
+    pub extents: Vec<Formula>,
+    /// OpenCL extensions that the device must have.
+    pub extensions: Vec<String>,
+    pub uses_globals: bool,
+    /// It follows addresses that it finds in global memory or makes from integers.
+    pub stored_pointers: bool,
+    pub scratch: Option<scratch::Needs>,
+}
+
+impl Kernel {
+    pub fn variant(&self, shape: Shape) -> Option<&Variant> {
+        self.variants.iter().find(|variant| variant.shape == shape)
+    }
+}
+
+impl Image {
+    pub fn encode(&self) -> Vec<u8> {
+        let tables = serde_json::to_vec(self).expect("the tables have only string keys");
+        let data = &self.globals.initial;
+        let lengths = [tables.len(), data.len()].map(|len| (len as u64).to_le_bytes());
+        let checked = [&lengths[0][..], &lengths[1], &tables, data].concat();
+        let checksum = crc32fast::hash(&checked).to_le_bytes();
+        [&MAGIC[..], &VERSION.to_le_bytes(), &checksum, &checked].concat()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        const WHAT: &str = "the opencl image";
+        if !bytes.starts_with(MAGIC) {
+            return Err(Error::Magic { what: WHAT });
+        }
+        let fields = crate::fields::Fields::new(bytes, WHAT);
+        let version = fields.u32(8)?;
+        if version != VERSION {
+            return Err(Error::Version {
+                what: WHAT,
+                found: version.into(),
+                known: VERSION.into(),
+            });
+        }
+        let tables_end = (HEADER_BYTES as u64).saturating_add(fields.u64(16)?);
+        let end = tables_end.saturating_add(fields.u64(24)?);
+        let bytes = bytes.get(..end as usize).ok_or(Error::OutOfBounds { what: WHAT })?;
+        if crc32fast::hash(&bytes[CHECKED_FROM..]) != fields.u32(12)? {
+            return Err(Error::Damaged("its checksum does not match".into()));
+        }
+        let (tables, data) = bytes.split_at(tables_end as usize);
+        let mut image: Self = serde_json::from_slice(&tables[HEADER_BYTES..])
+            .map_err(|cause| Error::Damaged(format!("its tables cannot be read ({cause})")))?;
+        image.globals.initial = data.to_vec();
+        image.globals.check()?;
+        Ok(image)
+    }
+}
+
+impl Globals {
+    fn check(&self) -> Result<()> {
+        let within = |at: u64, len, limit| at.checked_add(len).is_some_and(|end| end <= limit);
+        let initialised = self.initial.len() as u64;
+        let sound = initialised <= self.bytes
+            && self.variables.iter().all(|each| within(each.offset, each.bytes, self.bytes))
+            && self.relocations.iter().all(|&offset| within(offset, 8, initialised));
+        if sound { Ok(()) } else { Err(Error::Damaged("a global lies outside its buffer".into())) }
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&Variable> {
+        self.variables.iter().find(|variable| variable.name == name)
+    }
+
+    /// The initial bytes for a buffer at `address`.
+    pub fn relocated(&self, address: u64) -> Vec<u8> {
+        let mut bytes = self.initial.clone();
+        for &offset in &self.relocations {
+            if let Some(slot) = bytes[offset as usize..].first_chunk_mut() {
+                *slot = u64::from_le_bytes(*slot).wrapping_add(address).to_le_bytes();
+            }
+        }
+        bytes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample() -> Image {
+        let variant = Variant { extents: vec![Formula::Argument(0)], ..Variant::default() };
+        let kernel = Kernel { name: "k".into(), variants: vec![variant], ..Kernel::default() };
+        let globals = Globals {
+            bytes: 32,
+            alignment: 8,
+            variables: vec![Variable { name: "p".into(), offset: 0, bytes: 8 }],
+            relocations: vec![0],
+            initial: 16u64.to_le_bytes().to_vec(),
+        };
+        Image { prelude: "// p".into(), kernels: vec![kernel], constructor: None, globals }
+    }
+
+    #[test]
+    fn an_image_survives_encoding_and_padding() {
+        let padded = [sample().encode(), vec![0; 7]].concat();
+        assert_eq!(Image::decode(&padded).unwrap(), sample());
+    }
+
+    #[test]
+    fn every_truncation_and_flipped_bit_is_reported() {
+        let bytes = sample().encode();
+        for at in 0..bytes.len() {
+            assert!(Image::decode(&bytes[..at]).is_err(), "cut at {at}");
+            let mut damaged = bytes.clone();
+            damaged[at] ^= 1 << (at % 8);
+            assert!(Image::decode(&damaged).is_err(), "flip at {at}");
+        }
+    }
+
+    #[test]
+    fn a_relocation_outside_the_data_is_refused() {
+        let mut image = sample();
+        image.globals.relocations = vec![4];
+        assert!(Image::decode(&image.encode()).unwrap_err().to_string().contains("outside"));
+    }
+
+    #[test]
+    fn later_fields_and_shapes_are_ignored() {
+        let mut json = serde_json::to_value(Variant::default()).unwrap();
+        json["shape"] = "subgroup".into();
+        json["later"] = 1.into();
+        assert_eq!(serde_json::from_value::<Variant>(json).unwrap().shape, Shape::Unknown);
+    }
+
+    #[test]
+    fn relocation_adds_the_buffer_address() {
+        assert_eq!(sample().globals.relocated(0x1000), 0x1010u64.to_le_bytes());
+    }
+}
