@@ -1,5 +1,6 @@
 //! Tells the kinds of device image apart by their first bytes.
 
+use crate::opencl_image;
 use goblin::elf::header;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,7 +19,10 @@ impl ImageFormat {
     pub fn of(image: &[u8]) -> Self {
         match image {
             [0x7F, b'E', b'L', b'F', ..] => Self::of_elf(image),
-            _ if image.starts_with(b"OMPZCIMG") => Self::OpenCl,
+            _ if image.starts_with(opencl_image::MAGIC) => Self::OpenCl,
+            _ if image.starts_with(opencl_image::PLACEHOLDER) => {
+                Self::Foreign("a placeholder for OpenCL C that could not be made")
+            }
             [b'B', b'C', 0xC0, 0xDE, ..] => Self::Foreign("LLVM bitcode"),
             [0x03, 0x02, 0x23, 0x07, ..] => Self::Foreign("SPIR-V"),
             [0x50, 0xED, 0x55, 0xBA, ..] => Self::Foreign("NVIDIA GPU code"),

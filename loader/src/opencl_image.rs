@@ -20,6 +20,8 @@ use formula::Formula;
 use serde::{Deserialize, Serialize};
 
 pub const MAGIC: &[u8; 8] = b"OMPZCIMG";
+/// Stands in for an image that could not be made, in a program that has a native one.
+pub const PLACEHOLDER: &[u8; 8] = b"OMPZCNIL";
 pub const VERSION: u32 = 1;
 const CHECKED_FROM: usize = 16;
 const HEADER_BYTES: usize = 32;

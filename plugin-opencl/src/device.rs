@@ -2,6 +2,7 @@
 
 use crate::discovery::Found;
 use crate::error::DriverResult;
+use crate::kernels::{Scratch, SourceImage, SourceKernel};
 use crate::memory::Memory;
 use crate::queue::Queue;
 use ompzc_native::{Namespace, NativeImage, NativeKernel};
@@ -9,6 +10,7 @@ use ompzc_plugin_api::{
     Capabilities, Device, Error, ErrorKind, Global, ImageKind, ImageSource, InteropHandles, Launch,
     MemoryKind, Result, Transfer,
 };
+use std::sync::Arc;
 
 /// OpenMP's `omp_ifr_opencl`.
 const FOREIGN_RUNTIME_OPENCL: u32 = 3;
@@ -21,10 +23,12 @@ pub struct OpenClDevice {
 
 pub enum Image {
     Native(NativeImage),
+    Source(Arc<SourceImage>),
 }
 
 pub enum Kernel {
     Native(NativeKernel),
+    Source(SourceKernel),
 }
 
 impl OpenClDevice {
@@ -79,7 +83,7 @@ impl Device for OpenClDevice {
     }
 
     fn finish(&self, queue: &mut Queue) -> Result<()> {
-        queue.finish()
+        Scratch::finish(&self.memory, queue)
     }
 
     unsafe fn load_image(&self, source: &ImageSource<'_>) -> Result<Image> {
@@ -87,6 +91,9 @@ impl Device for OpenClDevice {
             ImageKind::Native if self.has(Capabilities::NATIVE_IMAGES) => {
                 // SAFETY: the caller's promise.
                 unsafe { self.native_images.load(source) }.map(Image::Native)
+            }
+            ImageKind::OpenCl => {
+                SourceImage::load(&self.found, &self.memory, source).map(Image::Source)
             }
             kind => {
                 let why = format!("the device cannot run {} images", kind.name());
@@ -98,12 +105,14 @@ impl Device for OpenClDevice {
     fn find_global(&self, image: &Image, name: &str) -> Result<Option<Global>> {
         match image {
             Image::Native(image) => Ok(image.global(name)),
+            Image::Source(image) => Ok(image.global(name)),
         }
     }
 
     fn find_kernel(&self, image: &Image, name: &str) -> Result<Kernel> {
         match image {
             Image::Native(image) => image.kernel(name).map(Kernel::Native),
+            Image::Source(image) => image.kernel(name).map(Kernel::Source),
         }
     }
 
@@ -116,6 +125,8 @@ impl Device for OpenClDevice {
                 unsafe { kernel.call(launch) };
                 Ok(())
             }
+            // SAFETY: the caller's promise.
+            Kernel::Source(kernel) => unsafe { kernel.launch(&self.memory, queue, launch) },
         }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::error::DriverResult;
 use crate::memory::{Choice, Features};
-use ompzc_plugin_api::{DeviceInfo, DeviceType, MemoryChoice, Options, Result};
+use ompzc_plugin_api::{Capabilities, DeviceInfo, DeviceType, MemoryChoice, Options, Result};
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::platform::{Platform, get_platforms};
 
@@ -46,7 +46,8 @@ fn examine(platform: Platform, device: Device, options: Options) -> Result<Found
     // A refused device still claims its images, so that a program meets the refusal and does not
     // quietly run elsewhere.
     let nearest = choice.clone().or_else(|_| Choice::make(&features, MemoryChoice::Auto))?;
-    let capabilities = nearest.capabilities(&features);
+    let mut capabilities = nearest.capabilities(&features);
+    capabilities.set(Capabilities::OPENCL_IMAGES, device.compiler_available().during(QUERY)?);
 
     let description = DeviceInfo {
         name: device.name().during(QUERY)?.trim().to_owned(),

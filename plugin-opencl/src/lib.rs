@@ -3,7 +3,7 @@
 mod device;
 mod discovery;
 mod error;
-#[allow(dead_code, reason = "the launch half has no caller until OpenCL images load")]
+mod kernels;
 mod memory;
 mod queue;
 

@@ -1,6 +1,7 @@
 //! An in-order queue that reaches the driver only when there is something to enqueue.
 
 use crate::error::DriverResult;
+use crate::kernels::Scratch;
 use crate::memory::Block;
 use ompzc_plugin_api::Result;
 use opencl3::command_queue::CommandQueue;
@@ -16,6 +17,7 @@ pub struct Queue {
     handed_out: bool,
     /// Blocks that unfinished launches named to the driver, by address.
     held: HashMap<u64, Arc<Block>>,
+    pub scratch: Scratch,
 }
 
 impl Queue {

@@ -1,8 +1,8 @@
 //! Finds what the image exports, and makes everything else private and ready to inline.
 
-use crate::Result;
 use crate::emit::is_pure_builtin;
-use crate::llvm::{Builder, Linkage, Module, Value};
+use crate::llvm::{Builder, Linkage, Module, Opcode, Value};
+use crate::{Refusal, Result};
 
 const RUNTIME_PREFIX: &str = "__ompzc_";
 
@@ -14,6 +14,7 @@ pub struct Roots {
 
 pub fn prepare(module: Module) -> Result<Roots> {
     let kernels: Vec<_> = module.functions().into_iter().filter(|each| each.is_kernel()).collect();
+    kernels.iter().try_for_each(|&kernel| check_unoptimised(kernel))?;
     let constructor = gather_constructors(module);
     for alias in module.aliases() {
         alias.replace_uses(alias.operand(0));
@@ -46,6 +47,18 @@ pub fn keep_only(module: Module, variants: &[Value]) -> Result<()> {
     // A copy of the barrier would let work-items wait at different ones.
     module.function("__cl_ompzc_barrier").inspect(|barrier| barrier.add_attribute("noduplicate"));
     module.run_passes("globaldce")
+}
+
+/// The rewrites rely on the form of clang's loops. Its front end starts every kernel by saving the
+/// hidden parameter, and any optimisation removes that.
+fn check_unoptimised(kernel: Value) -> Result<()> {
+    let users = kernel.parameters().first().map(|hidden| hidden.users()).unwrap_or_default();
+    if users.iter().any(|user| user.opcode() == Opcode::Store) {
+        return Ok(());
+    }
+    let why =
+        "its device code is already optimised; compile it with `ompzc cc`, without -save-temps";
+    Err(Refusal::new(why).at(kernel.entry().first()).into())
 }
 
 fn gather_constructors(module: Module) -> Option<Value> {

@@ -13,6 +13,7 @@ mod session;
 mod table;
 mod transfer;
 
+pub use binding::Binding;
 pub use block::Block;
 pub use choice::Choice;
 pub use features::Features;

@@ -1,0 +1,63 @@
+//! This executable in the role of `ld.lld`, which clang runs to link amdgcn code.
+
+use super::clang;
+use anyhow::{Context, Result, bail};
+use ompzc_linker::{Input, Toolchain};
+use ompzc_loader::opencl_image::PLACEHOLDER;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const NAME: &str = "ld.lld";
+/// Set when the program has a native image to fall back on.
+const HAS_NATIVE: &str = "OMPZC_LINK_HAS_NATIVE";
+
+/// Puts the linker in `folder`, and tells it through clang's environment what it needs to know.
+pub(super) fn install(folder: &Path, compiler: &mut Command, clang: &Path, native: bool) -> Result<()> {
+    let ourselves = std::env::current_exe().context("cannot find the ompzc executable")?;
+    std::os::unix::fs::symlink(ourselves, folder.join(NAME)).context("cannot set the device linker up")?;
+    compiler.env(clang::VARIABLE, clang).env(HAS_NATIVE, if native { "1" } else { "0" });
+    Ok(())
+}
+
+pub fn is_our_role() -> bool {
+    std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with(NAME))
+}
+
+pub fn link() -> Result<()> {
+    let (paths, output) = files()?;
+    let read = |path: &PathBuf| {
+        let bitcode = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Input { name: path.file_name().unwrap_or_default().display().to_string(), bitcode })
+    };
+    let inputs = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let clang = PathBuf::from(std::env::var_os(clang::VARIABLE).context("only `ompzc cc` runs this linker")?);
+    let toolchain = Toolchain { clang: &clang, llvm: &clang::llvm_library(&clang) };
+    let has_native = std::env::var_os(HAS_NATIVE).is_some_and(|value| value == "1");
+    let image = match ompzc_linker::link(&toolchain, &inputs) {
+        Ok(image) => image.encode(),
+        Err(refused @ ompzc_linker::Error::Refused(_)) if has_native => {
+            eprintln!("ompzc: warning: {refused}\nThe program will have only its native image.");
+            PLACEHOLDER.into()
+        }
+        Err(refused @ ompzc_linker::Error::Refused(_)) => {
+            bail!("{refused}\nWith --native the program would build, for CPU devices only.")
+        }
+        Err(other) => return Err(other.into()),
+    };
+    std::fs::write(&output, image).with_context(|| format!("cannot write {}", output.display()))
+}
+
+/// The inputs and the output. Clang has already taken what it needs from static libraries.
+fn files() -> Result<(Vec<PathBuf>, PathBuf)> {
+    let (mut inputs, mut output) = (Vec::new(), None);
+    let mut arguments = std::env::args_os().skip(1);
+    while let Some(argument) = arguments.next() {
+        match argument.as_encoded_bytes() {
+            b"-o" => output = arguments.next(),
+            b"-L" | b"-mllvm" | b"-m" | b"-z" | b"-u" => drop(arguments.next()),
+            [b'-', ..] => {}
+            _ => inputs.push(argument.into()),
+        }
+    }
+    Ok((inputs, output.context("the device linker was given no output file")?.into()))
+}

@@ -1,0 +1,190 @@
+//! One target region on one device: builds the variant that a launch needs, and enqueues it.
+
+use super::plan::{Choice, Plan, Planner, Range};
+use super::{Scratch, SourceImage, program};
+use crate::error::{DriverResult, driver_call};
+use crate::memory::{Binding, Memory};
+use crate::queue::Queue;
+use ompzc_loader::opencl_image::{self as format, ENTRY, GUARDED_ENTRY, Parameter, Shape, Variant};
+use ompzc_plugin_api::{Argument, Error, ErrorKind, Launch, Result};
+use opencl_sys::cl_kernel;
+use opencl3::command_queue::CommandQueue;
+use opencl3::kernel::Kernel;
+use parking_lot::Mutex;
+use std::ptr::{null, null_mut};
+use std::sync::{Arc, OnceLock};
+
+pub struct SourceKernel {
+    image: Arc<SourceImage>,
+    tables: format::Kernel,
+    /// One for each variant.
+    built: Vec<OnceLock<Result<Built>>>,
+}
+
+struct Built {
+    /// The plain entry, then the guarded one. The lock covers setting arguments and enqueuing.
+    entries: Mutex<Vec<Kernel>>,
+    max_group: u64,
+}
+
+/// A kernel argument, of the two kinds that there are.
+#[derive(Clone, Copy)]
+enum Value {
+    Pointer(Argument),
+    Number(u64),
+}
+
+impl SourceKernel {
+    pub(super) fn new(image: &Arc<SourceImage>, tables: &format::Kernel) -> Self {
+        let built = tables.variants.iter().map(|_| OnceLock::new()).collect();
+        Self { image: Arc::clone(image), tables: tables.clone(), built }
+    }
+
+    /// # Safety
+    /// See [`ompzc_plugin_api::Device::launch`].
+    pub unsafe fn launch(
+        &self,
+        memory: &Memory,
+        queue: &mut Queue,
+        launch: &Launch<'_>,
+    ) -> Result<()> {
+        let (given, expected) = (launch.arguments.len(), self.tables.parameters.len());
+        if given != expected {
+            let why = format!("it takes {expected} arguments, and was given {given}");
+            return Err(Error::new(ErrorKind::Failed, why));
+        }
+        let (machine, geometry) = (self.image.profile.machine, &launch.geometry);
+        let choice = Choice::make(&self.tables, machine, geometry, launch.arguments);
+        let (variant, built) = self.build(memory, choice.shape())?;
+        let needs = variant.scratch.unwrap_or_default();
+        let plan =
+            Planner { kernel: &self.tables, machine, geometry, needs, max_group: built.max_group }
+                .plan(choice);
+        let hidden = self.hidden_values(memory, queue, variant, choice, &plan)?;
+
+        let (entries, mut binding) = (built.entries.lock(), memory.binding());
+        let ranges = || {
+            plan.ranges
+                .iter()
+                .flatten()
+                .map(|range| (entries[usize::from(range.padded)].get(), range))
+        };
+        for (entry, _) in ranges() {
+            let own =
+                self.tables.parameters.iter().zip(launch.arguments).map(|(kind, &argument)| {
+                    match kind {
+                        Parameter::Pointer => Value::Pointer(argument),
+                        Parameter::Scalar => Value::Number(argument.value),
+                    }
+                });
+            // SAFETY: the lock keeps the kernel to this thread.
+            unsafe {
+                set_arguments(
+                    entry,
+                    &mut binding,
+                    memory.needs_offsets(),
+                    own.chain(hidden.into_iter().flatten()),
+                )?;
+                binding.declare(entry, variant.stored_pointers)?;
+            }
+        }
+        binding.run(queue, |queue| {
+            ranges().try_for_each(|(entry, range)| enqueue(queue, entry, range))
+        })
+    }
+
+    fn build(&self, memory: &Memory, shape: Shape) -> Result<(&Variant, &Built)> {
+        let missing =
+            || Error::new(ErrorKind::Failed, format!("its {} variant is missing", shape.name()));
+        let mut all = self.tables.variants.iter().zip(&self.built);
+        let (variant, built) =
+            all.find(|(variant, _)| variant.shape == shape).ok_or_else(missing)?;
+        let built = built.get_or_init(|| {
+            let profile = &self.image.profile;
+            let program = program::build(profile, memory, &self.image.tables.prelude, variant)?;
+            let names =
+                [ENTRY, GUARDED_ENTRY].into_iter().take(if shape == Shape::Flat { 2 } else { 1 });
+            let (mut entries, mut max_group) = (Vec::new(), u64::MAX);
+            for name in names {
+                let entry = Kernel::create(&program, name).during("clCreateKernel")?;
+                let limit = entry
+                    .get_work_group_size(profile.device.id())
+                    .during("clGetKernelWorkGroupInfo")?;
+                max_group = max_group.min(limit as u64);
+                entries.push(entry);
+            }
+            Ok(Built { entries: Mutex::new(entries), max_group })
+        });
+        Ok((variant, built.as_ref().map_err(Clone::clone)?))
+    }
+
+    /// The parameters that follow the region's own.
+    fn hidden_values(
+        &self,
+        memory: &Memory,
+        queue: &mut Queue,
+        variant: &Variant,
+        choice: Choice,
+        plan: &Plan,
+    ) -> Result<[Option<Value>; 5]> {
+        let pointer = |address| Value::Pointer(Argument { value: address, anchor: address });
+        let lend = |needs| Scratch::lend(memory, queue, needs, plan.shares_bytes);
+        let scratch = variant.scratch.map(lend).transpose()?;
+        let extents = if let Choice::Flat(extents) = choice { Some(extents) } else { None };
+        Ok([
+            variant.uses_globals.then(|| pointer(self.image.globals_address)),
+            scratch.map(pointer),
+            scratch.map(|_| Value::Number(plan.arena_bytes)),
+            extents.map(|extents| Value::Number(extents[0])),
+            extents.map(|extents| Value::Number(extents[1])),
+        ])
+    }
+}
+
+/// # Safety
+/// The kernel is live, and this thread alone uses it.
+unsafe fn set_arguments(
+    kernel: cl_kernel,
+    binding: &mut Binding<'_>,
+    with_offsets: bool,
+    values: impl Iterator<Item = Value>,
+) -> Result<()> {
+    let mut indices = 0u32..;
+    let mut next_index = || indices.next().unwrap_or_default();
+    for value in values {
+        let number = match value {
+            Value::Number(number) => Some(number),
+            Value::Pointer(argument) => {
+                // SAFETY: the caller's promise.
+                let offset = unsafe { binding.set_pointer(kernel, next_index(), argument) }?;
+                with_offsets.then_some(offset as u64)
+            }
+        };
+        if let Some(number) = number {
+            driver_call!(clSetKernelArg(
+                kernel,
+                next_index(),
+                size_of_val(&number),
+                (&raw const number).cast()
+            ))?;
+        }
+    }
+    Ok(())
+}
+
+fn enqueue(queue: &CommandQueue, kernel: cl_kernel, range: &Range) -> Result<()> {
+    let dimensions = range.global.iter().rposition(|&side| side > 1).unwrap_or(0) as u32 + 1;
+    let [offset, global, local] =
+        [range.offset, range.global, range.local].map(|sides| sides.map(|side| side as usize));
+    driver_call!(clEnqueueNDRangeKernel(
+        queue.get(),
+        kernel,
+        dimensions,
+        offset.as_ptr(),
+        global.as_ptr(),
+        local.as_ptr(),
+        0,
+        null(),
+        null_mut()
+    ))
+}
