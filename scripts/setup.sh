@@ -8,7 +8,11 @@ declare -ra RUN_PACKAGES=(
   build-essential clang-22 clang-tools-22 llvm-22 libomp-22-dev liboffload-22-dev
   ocl-icd-libopencl1 pocl-opencl-icd
 )
-declare -ra TEST_PACKAGES=(clang-19 clang-tools-19 ocl-icd-opencl-dev)
+declare -ra TEST_PACKAGES=(clang-19 clang-tools-19 ocl-icd-opencl-dev cmake oclgrind)
+
+# The OpenCL drivers that Debian lacks. The tests and benchmarks look for them here.
+declare -r DRIVER_FOLDER="${XDG_CACHE_HOME:-$HOME/.cache}/ompzc-drivers"
+declare -rA DRIVER_PACKAGES=([pocl]=pocl-cpu=7.1 [intel]=intel-opencl-rt=2026)
 
 fail() {
   echo "error: $*" >&2
@@ -46,6 +50,20 @@ install_packages() {
   ((${#unknown[@]} == 0)) ||
     fail "this release has no ${unknown[*]}. Add LLVM's own apt repository for that version, then run this again."
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+install_drivers() {
+  local name prefix
+  for name in "${!DRIVER_PACKAGES[@]}"; do
+    prefix="$DRIVER_FOLDER/$name"
+    [[ -e "$prefix/complete" ]] && continue
+    command -v micromamba >/dev/null ||
+      fail "install micromamba, which fetches ${DRIVER_PACKAGES[$name]} from conda-forge"
+    echo "Installing ${DRIVER_PACKAGES[$name]} from conda-forge into $prefix"
+    rm -rf "$prefix"
+    micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${DRIVER_PACKAGES[$name]}"
+    touch "$prefix/complete"
+  done
 }
 
 require_rust() {

@@ -6,6 +6,7 @@ use ompzc_loader::container::Container;
 use ompzc_loader::elf_image::{ElfImage, SymbolKind};
 use ompzc_loader::entry::{EntryKind, REFERENCE_SUFFIX, Requirements, requirements};
 use ompzc_loader::format::ImageFormat;
+use ompzc_loader::opencl_image::Image;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -13,6 +14,9 @@ use std::path::PathBuf;
 pub struct Arguments {
     /// An executable, shared library or object file that was built for offloading
     binary: PathBuf,
+    /// Print the OpenCL C of its opencl image instead
+    #[arg(long)]
+    source: bool,
 }
 
 pub fn inspect(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
@@ -22,6 +26,16 @@ pub fn inspect(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     if binary.containers.is_empty() {
         bail!(
             "{path} has no device image; build it with `ompzc cc`, or with clang's -fopenmp-targets"
+        );
+    }
+    if arguments.source {
+        let mut images = binary.containers.iter().map(|container| container.image);
+        let image = images.find(|image| ImageFormat::of(image) == ImageFormat::OpenCl);
+        let image = image
+            .with_context(|| format!("{path} has no opencl image; link it with `ompzc cc`"))?;
+        return print_source(
+            &Image::decode(image).with_context(|| format!("cannot inspect {path}"))?,
+            out,
         );
     }
     writeln!(out, "{path}")?;
@@ -52,7 +66,10 @@ fn describe(container: &Container<'_>, out: &mut impl Write) -> Result<()> {
                 parsed => describe_native(&parsed?, out)?,
             }
         }
-        ImageFormat::OpenCl => writeln!(out, "opencl, {bytes} bytes")?,
+        ImageFormat::OpenCl => {
+            writeln!(out, "opencl, {bytes} bytes")?;
+            describe_opencl(&Image::decode(image)?, out)?;
+        }
         ImageFormat::Foreign(what) => {
             writeln!(out, "{what}, {triple}, {bytes} bytes; ompzc does not run this")?;
         }
@@ -74,6 +91,34 @@ fn describe_native(image: &ElfImage, out: &mut impl Write) -> Result<()> {
             "  global {}",
             global_line(name, symbol.bytes, symbol.kind == SymbolKind::ReadOnlyVariable)
         )?;
+    }
+    Ok(())
+}
+
+fn describe_opencl(image: &Image, out: &mut impl Write) -> Result<()> {
+    for kernel in &image.kernels {
+        let shapes: Vec<_> = kernel.variants.iter().map(|variant| variant.shape.name()).collect();
+        writeln!(out, "  kernel {}: {}", kernel_line(&kernel.name), shapes.join(", "))?;
+    }
+    for variable in &image.globals.variables {
+        writeln!(out, "  global {}", global_line(&variable.name, variable.bytes, false))?;
+    }
+    Ok(())
+}
+
+/// A driver gets the prelude and one variant at a time.
+fn print_source(image: &Image, out: &mut impl Write) -> Result<()> {
+    write!(out, "// ---- prelude\n{}", image.prelude)?;
+    for kernel in image.kernels.iter().chain(&image.constructor) {
+        for variant in &kernel.variants {
+            let (shape, name) = (variant.shape.name(), kernel_line(&kernel.name));
+            write!(
+                out,
+                "\n// ---- {shape} variant of {}\n{}",
+                name.escape_debug(),
+                variant.source
+            )?;
+        }
     }
     Ok(())
 }

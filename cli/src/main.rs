@@ -1,6 +1,7 @@
 //! The `ompzc` command.
 #![forbid(unsafe_code)]
 
+mod cc;
 mod devices;
 mod inspect;
 mod installation;
@@ -22,6 +23,7 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
+  ompzc cc -O2 app.c -o app && ./app    Run its target regions as OpenCL kernels
   clang-22 -O2 -g -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu app.c -o app
   ompzc run -- ./app                    Run it, with zero-copy where that works
   ompzc run --log info -- ./app         See why each variable is shared or copied
@@ -34,6 +36,13 @@ enum Command {
     /// The program needs no relinking. Its exit status and signals pass through. Each option sets the
     /// variable named beside it, which also works without this command.
     Run(run::Arguments),
+    /// Compile C with clang, and embed its target regions as OpenCL kernels
+    ///
+    /// Takes clang's arguments, and works as CC. --native embeds a native image too.
+    Cc(cc::Arguments),
+    /// The same for C++
+    #[command(name = "c++")]
+    Cxx(cc::Arguments),
     /// List the devices, with their memory back ends and whether zero-copy is on, and why
     Devices,
     /// Show the device images, kernels and globals of an executable, library or object file
@@ -47,6 +56,8 @@ enum Command {
 fn execute(command: Command, out: &mut impl Write) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(arguments) => return run::run(arguments),
+        Command::Cc(arguments) => return cc::compile(cc::Language::C, arguments),
+        Command::Cxx(arguments) => return cc::compile(cc::Language::Cxx, arguments),
         Command::Devices => devices::list(out)?,
         Command::Inspect(arguments) => inspect::inspect(&arguments, out)?,
         Command::Libdir => print_path(&installation::library_folder()?, out)?,
@@ -61,7 +72,11 @@ fn print_path(path: &Path, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn main() -> ExitCode {
-    execute(Cli::parse().command, &mut io::stdout()).unwrap_or_else(|error| {
+    let outcome = match cc::device_link::is_our_role() {
+        true => cc::device_link::link().map(|()| ExitCode::SUCCESS),
+        false => execute(Cli::parse().command, &mut io::stdout()),
+    };
+    outcome.unwrap_or_else(|error| {
         // As in `ompzc inspect app | head`.
         if error
             .downcast_ref::<io::Error>()

@@ -1,7 +1,7 @@
 // The omp_* routines that read or set a thread's circumstances.
 
-// The plugin sets them.
-i32 __ompzc_device_number, __ompzc_device_count;
+// The linker defines those that are used, and the plugin sets them.
+extern i32 __ompzc_device_number, __ompzc_device_count;
 
 i32 omp_is_initial_device(void) { return 0; }
 i32 omp_get_device_num(void) { return __ompzc_device_number; }

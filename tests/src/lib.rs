@@ -3,10 +3,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod build;
+mod driver;
 mod outcome;
 mod run;
 
 pub use build::{Build, Compiler, Program};
+pub use driver::{DRIVERS, Driver};
 pub use outcome::Outcome;
 pub use run::{MODES, Mode, Run};
 

@@ -6,4 +6,5 @@ mod data_model;
 mod libraries;
 mod plans;
 mod refusals;
+mod kernels;
 mod zero_copy;

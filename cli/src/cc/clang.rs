@@ -14,7 +14,8 @@ pub fn find() -> Result<PathBuf> {
     {
         return Ok(clang);
     }
-    let advice = format!("`ompzc cc` needs clang {LLVM_MAJOR}: install it, or name it in {VARIABLE}");
+    let advice =
+        format!("`ompzc cc` needs clang {LLVM_MAJOR}: install it, or name it in {VARIABLE}");
     let name = chosen.unwrap_or_else(|| "clang".into());
     let Ok(clang) = which::which(&name) else { bail!("cannot find {}; {advice}", name.display()) };
     let output = Command::new(&clang).arg("-dumpversion").output();

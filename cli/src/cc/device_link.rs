@@ -12,9 +12,15 @@ const NAME: &str = "ld.lld";
 const HAS_NATIVE: &str = "OMPZC_LINK_HAS_NATIVE";
 
 /// Puts the linker in `folder`, and tells it through clang's environment what it needs to know.
-pub(super) fn install(folder: &Path, compiler: &mut Command, clang: &Path, native: bool) -> Result<()> {
+pub(super) fn install(
+    folder: &Path,
+    compiler: &mut Command,
+    clang: &Path,
+    native: bool,
+) -> Result<()> {
     let ourselves = std::env::current_exe().context("cannot find the ompzc executable")?;
-    std::os::unix::fs::symlink(ourselves, folder.join(NAME)).context("cannot set the device linker up")?;
+    std::os::unix::fs::symlink(ourselves, folder.join(NAME))
+        .context("cannot set the device linker up")?;
     compiler.env(clang::VARIABLE, clang).env(HAS_NATIVE, if native { "1" } else { "0" });
     Ok(())
 }
@@ -26,11 +32,14 @@ pub fn is_our_role() -> bool {
 pub fn link() -> Result<()> {
     let (paths, output) = files()?;
     let read = |path: &PathBuf| {
-        let bitcode = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let bitcode =
+            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Input { name: path.file_name().unwrap_or_default().display().to_string(), bitcode })
     };
     let inputs = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let clang = PathBuf::from(std::env::var_os(clang::VARIABLE).context("only `ompzc cc` runs this linker")?);
+    let clang = PathBuf::from(
+        std::env::var_os(clang::VARIABLE).context("only `ompzc cc` runs this linker")?,
+    );
     let toolchain = Toolchain { clang: &clang, llvm: &clang::llvm_library(&clang) };
     let has_native = std::env::var_os(HAS_NATIVE).is_some_and(|value| value == "1");
     let image = match ompzc_linker::link(&toolchain, &inputs) {

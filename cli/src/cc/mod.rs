@@ -38,12 +38,14 @@ pub fn compile(language: Language, Arguments { mut all }: Arguments) -> Result<E
     }
     let linker_folder = tempfile::tempdir().context("cannot create a temporary folder")?;
     // Without a file, as in `ompzc cc -v`, a linker option would make clang try to link.
-    if all.iter().any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-")) {
+    if all.iter().any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-"))
+    {
         device_link::install(linker_folder.path(), &mut command, &clang, native)?;
         command.arg("--start-no-unused-arguments").args(compile_options(native));
         command.args(link_options(linker_folder.path())?).arg("--end-no-unused-arguments");
     }
-    let status = command.args(all).status().with_context(|| format!("cannot run {}", clang.display()))?;
+    let status =
+        command.args(all).status().with_context(|| format!("cannot run {}", clang.display()))?;
     let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
     Ok(ExitCode::from(code as u8))
 }
@@ -71,5 +73,14 @@ fn link_options(linker_folder: &Path) -> Result<[OsString; 8]> {
     let device_linker = joined(&format!("--device-compiler={TRIPLE}=-B"), linker_folder);
     let [linker, search] = ["-Xlinker", "-L"].map(OsString::from);
     let path = libraries.into_os_string();
-    Ok([linker.clone(), device_linker, search, path.clone(), linker.clone(), "-rpath".into(), linker, path])
+    Ok([
+        linker.clone(),
+        device_linker,
+        search,
+        path.clone(),
+        linker.clone(),
+        "-rpath".into(),
+        linker,
+        path,
+    ])
 }

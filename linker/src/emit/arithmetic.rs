@@ -77,7 +77,8 @@ impl Emitter<'_> {
         let (scalar, left, right) = self.binary_operands(value)?;
         let exact = value.has_no_signed_wrap();
         // OpenCL's shifts promise nothing about overflow, so this one goes back to a product.
-        let small_shift = value.operand(1).integer().filter(|&by| by + 1 < scalar.bits().into());
+        let small_shift =
+            value.operand(1).integer().filter(|&by| by < u64::from(scalar.bits() - 1));
         Ok(match (value.opcode(), small_shift) {
             (Opcode::Shl, Some(by)) if exact => {
                 integer_operation(scalar, Opcode::Mul, true, &left, &scalar.literal(1 << by))

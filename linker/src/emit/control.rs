@@ -37,7 +37,6 @@ impl Emitter<'_> {
                 format!("if ({}) {} else {}", self.scalar(test)?, jumps[0], jumps[1])
             }
             (Opcode::Br, None) => jumps[0].clone(),
-            (Opcode::Switch, _) => self.switch(end, &jumps)?,
             _ => "return;".into(),
         };
         self.statement(text);
@@ -52,20 +51,5 @@ impl Emitter<'_> {
             }
         }
         Ok(())
-    }
-
-    fn switch(&mut self, switch: Value, jumps: &[String]) -> Result<String> {
-        let scalar = self.scalar_type(switch.operand(0).ty())?;
-        if scalar.bits() > 64 {
-            return Err(super::unsupported(switch));
-        }
-        // A default that cannot happen must not look like a way round the kernel's barrier.
-        let has_default = switch.successors()[0].first().opcode() != Opcode::Unreachable;
-        let default = if has_default { 0 } else { jumps.len() - 1 };
-        let mut text = format!("switch ({}) {{", scalar.unsigned(&self.scalar(switch.operand(0))?));
-        for case in (1..jumps.len()).filter(|&case| case != default) {
-            text += &format!(" case {}: {}", self.scalar(switch.case_value(case))?, jumps[case]);
-        }
-        Ok(format!("{text} default: {} }}", jumps[default]))
     }
 }

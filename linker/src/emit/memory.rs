@@ -1,7 +1,6 @@
 //! Addresses, loads, stores and block operations.
 
 use super::conversions::{byte_of, from_bytes};
-use super::placement::Space;
 use super::scalar::Scalar;
 use super::values::Leaf;
 use super::{Emitter, Result, unsupported};
@@ -10,7 +9,6 @@ use crate::llvm::{Type, TypeKind, Value};
 /// The memory that a load or store touches.
 struct Access {
     base: String,
-    space: Space,
     qualifiers: String,
     alignment: u64,
     leaves: Vec<Leaf>,
@@ -64,7 +62,6 @@ impl Emitter<'_> {
         let qualifiers = format!("{volatile}{}", space.name());
         Ok(Access {
             base: self.pointer(address)?,
-            space,
             qualifiers,
             alignment: instruction.alignment(),
             leaves,
@@ -74,7 +71,8 @@ impl Emitter<'_> {
     pub(super) fn load(&mut self, load: Value) -> Result<Vec<String>> {
         let access = self.access(load, load.operand(0), load.ty())?;
         let has_pointers = access.leaves.iter().any(|leaf| leaf.scalar == Scalar::Pointer);
-        self.uses.stored_pointers |= has_pointers && access.space == Space::Global;
+        self.uses.stored_pointers |=
+            has_pointers && self.placement.may_hold_foreign_addresses(load.operand(0));
         let read = |&leaf: &Leaf| match is_native(leaf.scalar) {
             true => access.place(leaf.scalar, leaf.offset),
             false => from_bytes(leaf.scalar, access.bytes(leaf)),

@@ -115,10 +115,13 @@ impl<'a> Emitter<'a> {
         let results = match instruction.opcode() {
             Opcode::Alloca => return Ok(()),
             Opcode::Phi => self.next_values(instruction)?,
-            Opcode::Ret | Opcode::Unreachable | Opcode::Br | Opcode::Switch => {
+            Opcode::Ret | Opcode::Unreachable | Opcode::Br => {
                 return self.terminator(instruction);
             }
-            Opcode::Fence => return Ok(self.statement("ompzc_fence();")),
+            Opcode::Fence => {
+                self.statement("ompzc_fence();");
+                return Ok(());
+            }
             Opcode::AtomicRmw | Opcode::CmpXchg => return self.atomic(instruction),
             Opcode::Load | Opcode::Store if instruction.is_atomic() => {
                 return self.atomic(instruction);

@@ -107,6 +107,12 @@ impl Placement {
         self.spaces.get(&self.classes.find(pointer)).copied().unwrap_or(Space::Global)
     }
 
+    /// Whether an address that is read there may be one that this launch did not write itself.
+    pub fn may_hold_foreign_addresses(&self, pointer: Value) -> bool {
+        let class = self.classes.find(pointer);
+        self.classes.opaque.iter().any(|&each| self.classes.find(each) == class)
+    }
+
     pub fn address_of(&self, value: Value) -> Option<&str> {
         self.objects.iter().find(|object| object.value == value).map(|object| &*object.address)
     }
@@ -134,6 +140,8 @@ struct Classes {
     objects: Vec<Value>,
     /// Pointers that come from, or go to, somewhere that knows only global addresses.
     global: Vec<Value>,
+    /// Pointers to memory whose bytes may have come from outside the launch.
+    opaque: Vec<Value>,
 }
 
 impl Classes {
@@ -175,6 +183,7 @@ impl Classes {
         };
         let result = Some(value).filter(is_address);
         let pointers = |skipped| operands.iter().skip(skipped).copied().filter(is_address);
+        let is_intrinsic = value.callee().is_some_and(|callee| callee.name().starts_with("llvm."));
         match opcode {
             Opcode::GetElementPtr
             | Opcode::AddrSpaceCast
@@ -182,19 +191,20 @@ impl Classes {
             | Opcode::Phi
             | Opcode::Select
             | Opcode::ICmp => {
-                self.unite(&pointers(0).chain(result).collect::<Vec<_>>());
+                return self.unite(&pointers(0).chain(result).collect::<Vec<_>>());
             }
-            Opcode::Load | Opcode::AtomicRmw | Opcode::CmpXchg => {
-                self.global.extend(pointers(1).chain(result))
+            // Intrinsics keep no pointer, and one that returns a pointer derives it from its first.
+            Opcode::Call if is_intrinsic => {
+                self.opaque.extend(pointers(0).take(1).filter(|_| pointers(0).count() > 1));
+                return self
+                    .unite(&result.into_iter().chain(pointers(0).take(1)).collect::<Vec<_>>());
             }
+            Opcode::Store if operands[0].ty().bits() >= Some(64) => self.opaque.push(operands[1]),
             Opcode::Store => self.global.extend(Some(operands[0]).filter(is_address)),
-            Opcode::Call
-                if value.callee().is_some_and(|callee| callee.name().starts_with("llvm.")) =>
-            {
-                // Intrinsics keep no pointer, and one that returns a pointer derives it from its first.
-                self.unite(&result.into_iter().chain(pointers(0).take(1)).collect::<Vec<_>>());
-            }
-            _ => self.global.extend(pointers(0).chain(result)),
+            Opcode::Load | Opcode::AtomicRmw | Opcode::CmpXchg => self.global.extend(pointers(1)),
+            _ => self.global.extend(pointers(0)),
         }
+        self.global.extend(result);
+        self.opaque.extend(result);
     }
 }

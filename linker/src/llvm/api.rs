@@ -146,6 +146,7 @@ functions! {
     IsDeclaration(global: Ref) -> Bool;
     IsGlobalConstant(global: Ref) -> Bool;
     GetInitializer(global: Ref) -> Ref;
+    SetInitializer(global: Ref, constant: Ref);
     GlobalGetValueType(global: Ref) -> Ref;
     GetFunctionCallConv(function: Ref) -> u32;
     SetFunctionCallConv(function: Ref, convention: u32);
@@ -175,7 +176,6 @@ functions! {
     GetSuccessor(terminator: Ref, index: u32) -> Ref;
     GetCondition(branch: Ref) -> Ref;
     SetCondition(branch: Ref, condition: Ref);
-    GetSwitchCaseValue(switch: Ref, successor: u32) -> Ref;
     GetIncomingBlock(phi: Ref, index: u32) -> Ref;
     GetCalledValue(call: Ref) -> Ref;
     GetCalledFunctionType(call: Ref) -> Ref;

@@ -25,7 +25,7 @@ macro_rules! opcodes {
 }
 
 opcodes! {
-    Ret = 1, Br = 2, Switch = 3, Unreachable = 7,
+    Ret = 1, Br = 2, Unreachable = 7,
     Add = 8, FAdd = 9, Sub = 10, FSub = 11, Mul = 12, FMul = 13, UDiv = 14, SDiv = 15, FDiv = 16,
     URem = 17, SRem = 18, FRem = 19, Shl = 20, LShr = 21, AShr = 22, And = 23, Or = 24, Xor = 25,
     Alloca = 26, Load = 27, Store = 28, GetElementPtr = 29,
@@ -147,11 +147,6 @@ impl Value {
 
     pub fn set_condition(self, condition: Value) {
         api::SetCondition(self.0, condition.0);
-    }
-
-    /// The value for which a switch takes a successor. Successor 0 is the default, and has none.
-    pub fn case_value(self, successor: usize) -> Value {
-        Value(api::GetSwitchCaseValue(self.0, successor as u32))
     }
 
     /// The value that a phi takes when control comes from `block`.

@@ -155,6 +155,10 @@ impl Value {
         api::GetInitializer(self.0).present().map(Value)
     }
 
+    pub fn set_initializer(self, constant: Value) {
+        api::SetInitializer(self.0, constant.0);
+    }
+
     pub fn is_read_only(self) -> bool {
         api::IsGlobalConstant(self.0) != 0
     }

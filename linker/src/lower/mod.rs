@@ -24,8 +24,9 @@ use crate::llvm::{Builder, Module, Type, Value};
 use inline::{Bound, inline_everything};
 use ompzc_loader::opencl_image::{Parallelism, Shape, formula::Formula};
 
-/// Leaves only scalar operations on numbers, and few names for each address.
-const OPTIMISE: &str = "default<O2>,function(scalarizer<load-store>,early-cse,dce),globaldce";
+/// Ends with scalar operations, two-way branches and loops that have one entry, as OpenCL requires.
+const OPTIMISE: &str = "default<O2>,function(scalarizer<load-store>,early-cse,dce,\
+                        lower-switch,fix-irreducible),globaldce";
 
 pub struct Program {
     pub kernels: Vec<Kernel>,

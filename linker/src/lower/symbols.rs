@@ -3,6 +3,7 @@
 use crate::emit::is_pure_builtin;
 use crate::llvm::{Builder, Linkage, Module, Opcode, Value};
 use crate::{Refusal, Result};
+use ompzc_loader::opencl_image::{DEVICE_COUNT, DEVICE_NUMBER};
 
 const RUNTIME_PREFIX: &str = "__ompzc_";
 
@@ -32,6 +33,9 @@ pub fn prepare(module: Module) -> Result<Roots> {
         call.erase();
     }
     module.run_passes("globaldce")?;
+    for variable in [DEVICE_NUMBER, DEVICE_COUNT].iter().filter_map(|name| module.variable(name)) {
+        variable.set_initializer(variable.value_type().constant(0));
+    }
     Ok(Roots { kernels, constructor })
 }
 

@@ -1,0 +1,70 @@
+//! The OpenCL drivers that kernels are tested on.
+
+use crate::{Mode, Outcome, Run, product_folder};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Driver {
+    DebianPocl,
+    CondaPocl,
+    Intel,
+    /// A simulator that reports races, divergent barriers and bad accesses on stderr.
+    Oclgrind,
+}
+
+/// The real ones.
+pub const DRIVERS: [Driver; 3] = [Driver::DebianPocl, Driver::CondaPocl, Driver::Intel];
+
+impl Driver {
+    /// Where `scripts/setup.sh` puts conda-forge's drivers.
+    fn prefix(name: &str) -> PathBuf {
+        let home = || PathBuf::from(std::env::var_os("HOME").unwrap()).join(".cache");
+        let cache = std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
+        let prefix = cache.join("ompzc-drivers").join(name);
+        assert!(prefix.exists(), "{} is missing; scripts/test installs it", prefix.display());
+        prefix
+    }
+
+    /// The environment in which a program sees this driver alone.
+    pub fn variables(self) -> Vec<(&'static str, OsString)> {
+        const VENDORS: &str = "OCL_ICD_VENDORS";
+        let vendors = |name| (VENDORS, Self::prefix(name).join("etc/OpenCL/vendors").into());
+        // A C++ program would load the system's older libstdc++ before the driver could load its own.
+        let libraries = |name| {
+            let paths =
+                ["lib/libstdc++.so.6", "lib/libgcc_s.so.1"].map(|it| Self::prefix(name).join(it));
+            ("LD_PRELOAD", std::env::join_paths(paths).unwrap())
+        };
+        let mut variables = match self {
+            Self::DebianPocl => vec![(VENDORS, "/etc/OpenCL/vendors/pocl.icd".into())],
+            Self::CondaPocl => vec![vendors("pocl"), libraries("pocl")],
+            Self::Intel => vec![vendors("intel"), libraries("intel")],
+            Self::Oclgrind => vec![
+                (VENDORS, "/usr/lib/oclgrind/liboclgrind-rt-icd.so".into()),
+                ("OCLGRIND_DATA_RACES", "1".into()),
+                ("OCLGRIND_CHECK_API", "1".into()),
+            ],
+        };
+        // Built programs go beside the product, not among the user's.
+        variables.push(("XDG_CACHE_HOME", product_folder().join("test-cache").into()));
+        variables
+    }
+}
+
+impl Run<'_> {
+    pub fn driver(self, driver: Driver) -> Self {
+        driver.variables().into_iter().fold(self, |run, (name, value)| run.env(name, value))
+    }
+
+    /// Checks that the program succeeded quietly, with OpenCL C kernels, in the mode asked for.
+    #[track_caller]
+    pub fn passes_as_kernels(self, driver: Driver, zero_copy: bool) -> Outcome {
+        let outcome = self.driver(driver).mode(Mode { plugin: "opencl", zero_copy }).finish();
+        outcome.assert_passed().assert_ran_on("opencl", "opencl");
+        for device in outcome.events("device") {
+            assert_eq!(device["zero_copy"], zero_copy, "{}", outcome.context());
+        }
+        outcome
+    }
+}

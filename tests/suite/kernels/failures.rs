@@ -1,0 +1,111 @@
+//! What cannot be done is refused with its cause, at link time or when it runs.
+
+use super::{from_text, inspect};
+use ompzc_tests::{Build, Driver, Mode, Program};
+
+/// Its region's statement is on line 5, after one line of `declarations`.
+fn program_text(declarations: &str, statement: &str) -> String {
+    format!(
+        "{declarations}\nint main(int n, char **argv) {{\n  int r = 0;\n\
+         #pragma omp target map(r)\n  {statement}\n  return r != 1;\n}}\n"
+    )
+}
+
+fn build(declarations: &str, statement: &str) -> Program {
+    from_text(&program_text(declarations, statement), Build::build)
+}
+
+fn link_errors(build: Build) -> String {
+    let (mut command, program) = build.command();
+    let output = command.output().unwrap();
+    assert!(!output.status.success() && !program.path.exists());
+    String::from_utf8(output.stderr).unwrap()
+}
+
+const FIBONACCI: &str = "int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }";
+
+#[test]
+fn what_opencl_cannot_express_is_a_link_error_with_its_function_and_line() {
+    let region = "program.c:5: in the target region at line 4 of `main`";
+    let cases = [
+        (FIBONACCI, "r = fib(n);", "`fib` is recursive", region),
+        (
+            "int rand(void); int roll(void) { return rand(); }",
+            "r = roll();",
+            "`rand` is not defined",
+            "program.c:1: in `roll`",
+        ),
+        ("", "r = ((int (*)(void))argv)();", "no function pointers", region),
+        ("", "r = (long double)n / 3 > r;", "long double", region),
+        ("#include <omp.h>", "r = omp_get_wtime();", "does not have `omp_get_wtime`", region),
+        ("#include <stdio.h>", "printf(\"%n\", &r);", "literal format", region),
+    ];
+    for (declarations, statement, reason, place) in cases {
+        let errors = from_text(&program_text(declarations, statement), link_errors);
+        assert!(errors.contains(reason) && errors.contains(place), "{statement}\n{errors}");
+    }
+}
+
+#[test]
+fn a_reduction_over_a_section_of_run_time_length_is_explained() {
+    let text = "int main(int n, char **argv) { int a[9];\n\
+                #pragma omp target parallel reduction(+ : a[0:n])\n a[0]++; }";
+    assert!(from_text(text, link_errors).contains("whose length is not a constant"));
+}
+
+#[test]
+fn device_code_that_clang_optimised_is_refused() {
+    let text = program_text("", "r = 1;");
+    let errors = from_text(&text, |build| link_errors(build.flags(["-O2", "-save-temps=obj"])));
+    assert!(errors.contains("already optimised"), "{errors}");
+}
+
+#[test]
+fn with_a_native_image_a_refusal_is_a_warning() {
+    let (output, program) = from_text(&program_text(FIBONACCI, "r = fib(n);"), |build| {
+        let (mut command, program) = build.flags(["--native"]).command();
+        (command.output().unwrap(), program)
+    });
+    let warnings = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && warnings.contains("ompzc: warning: "), "{warnings}");
+    assert!(warnings.contains("`fib` is recursive"), "{warnings}");
+    program.run().finish().assert_passed().assert_ran_on("opencl", "native");
+}
+
+#[test]
+fn a_failed_assertion_stops_the_program_with_its_text() {
+    let program = build("#include <assert.h>", "{ assert(n == 1); r = 1; }");
+    program.run().passes_as_kernels(Driver::Intel, true);
+    let outcome = program.run().driver(Driver::Intel).args(["more"]).finish();
+    outcome.assert_refused(&["program.c:5: assertion `n == 1' failed"]);
+}
+
+#[test]
+fn an_array_too_large_for_the_stack_stops_the_program() {
+    let program =
+        build("int use(long n) { volatile char big[n << 33]; return big[n] = 1; }", "r = use(n);");
+    program.run().driver(Driver::Intel).finish().assert_refused(&["8589934592 bytes does not fit"]);
+}
+
+#[test]
+fn a_drivers_build_failure_shows_its_log() {
+    let program = build("", "r = 1;");
+    let cache = tempfile::tempdir().unwrap();
+    let run = program.run().driver(Driver::DebianPocl).env("XDG_CACHE_HOME", cache.path());
+    let outcome = run.env("POCL_EXTRA_BUILD_FLAGS", "-Dregion=7").finish();
+    assert_eq!(outcome.status.code(), Some(1), "{}", outcome.context());
+    let log = outcome.stderr.split("the driver's log:").nth(1);
+    assert!(log.is_some_and(|log| log.contains("expected identifier")), "{}", outcome.context());
+}
+
+#[test]
+fn a_damaged_image_is_reported() {
+    let program = build("", "r = 1;");
+    assert!(inspect(&program, &[]).contains("(main, line 4): solo"));
+    let damaged = program.patched("damaged", |bytes| {
+        let at = bytes.windows(12).position(|text| text == b"ompzc_kernel").unwrap();
+        bytes[at] ^= 1;
+    });
+    let outcome = damaged.run().mode(Mode { plugin: "opencl", zero_copy: true }).finish();
+    outcome.assert_refused(&["damaged", "checksum"]);
+}
