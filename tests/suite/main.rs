@@ -3,8 +3,8 @@
 
 mod command;
 mod data_model;
+mod kernels;
 mod libraries;
 mod plans;
 mod refusals;
-mod kernels;
 mod zero_copy;

@@ -2,7 +2,12 @@
 
 use super::Emitter;
 use super::placement::Space;
+use crate::llvm::Block;
 use ompzc_loader::opencl_image::{ENTRY, GUARDED_ENTRY, Shape, scratch};
+use std::collections::HashMap;
+
+/// Always true, but a compiler must assume that it differs between work-items.
+const DISGUISE: &str = "if (get_local_id(0) < get_local_size(0)) ";
 
 enum Parameter {
     Pointer(String),
@@ -33,13 +38,24 @@ impl Emitter<'_> {
         let mut text = format!(
             "INLINE void region({formal}) {{\n{shares}{private}{declarations}{statements}}}\n\n"
         );
-        text += &format!("kernel void {ENTRY}({outer}) {{\n{local}  {call}\n}}\n");
+        let disguise = if self.needs_disguise() { DISGUISE } else { "" };
+        text += &format!("kernel void {ENTRY}({outer}) {{\n{local}  {disguise}{call}\n}}\n");
         if self.shape == Shape::Flat {
             let inside = "get_global_id(0) < extent0 && get_global_id(1) < extent1";
             text +=
                 &format!("\nkernel void {GUARDED_ENTRY}({outer}) {{\n  if ({inside}) {call}\n}}\n");
         }
         text
+    }
+
+    /// PoCL 7.1 puts barriers of its own in loops that it takes every work-item to run alike, to
+    /// vectorise across them. It misjudges loops within loops, and then computes wrong answers.
+    fn needs_disguise(&self) -> bool {
+        match self.shape {
+            Shape::Group => false,
+            Shape::Flat => count_loops(self.function.entry(), &mut HashMap::new()) > 1,
+            _ => true,
+        }
     }
 
     /// In the order that the image format gives.
@@ -92,4 +108,16 @@ impl Emitter<'_> {
         .map(|line| format!("  {line};\n"))
         .concat()
     }
+}
+
+/// Counts back edges. `open` says, for each block that has been reached, whether it is on the path.
+fn count_loops(block: Block, open: &mut HashMap<Block, bool>) -> usize {
+    if let Some(&is_on_path) = open.get(&block) {
+        return is_on_path.into();
+    }
+    open.insert(block, true);
+    let loops =
+        block.terminator().successors().into_iter().map(|next| count_loops(next, open)).sum();
+    open.insert(block, false);
+    loops
 }

@@ -34,17 +34,19 @@ pub fn finish(module: Module, variant: &mut Variant) -> bool {
 
     let grid =
         Grid { builder: Builder::at_entry(module, function), dimensions: strides.len() as u64 + 1 };
-    for call in iterations {
-        call.replace(grid.position_within(0));
+    for call in &iterations {
+        call.replace_uses(grid.position_within(0));
     }
-    for call in coordinates {
+    for call in &coordinates {
         let depth = call.operand(DEPTH).integer().filter(|&depth| depth < strides.len() as u64);
-        call.replace(match (depth, call.operand(IS_QUOTIENT).integer()) {
+        call.replace_uses(match (depth, call.operand(IS_QUOTIENT).integer()) {
             (Some(depth), Some(1)) => grid.coordinate(depth),
             (Some(depth), Some(0)) => grid.position_within(depth + 1),
             _ => call.operand(COMPUTED),
         });
     }
+    // Only now: the builder's place may be one of them.
+    iterations.into_iter().chain(coordinates).for_each(Value::erase);
     variant.extents = [vec![count], strides].concat();
     true
 }

@@ -67,7 +67,7 @@ impl SourceKernel {
             plan.ranges
                 .iter()
                 .flatten()
-                .map(|range| (entries[usize::from(range.padded)].get(), range))
+                .map(|range| (entries[usize::from(range.guarded)].get(), range))
         };
         for (entry, _) in ranges() {
             let own =

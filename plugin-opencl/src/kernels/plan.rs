@@ -33,8 +33,8 @@ pub struct Range {
     pub offset: [u64; 3],
     pub global: [u64; 3],
     pub local: [u64; 3],
-    /// Some work-items lie outside the loop.
-    pub padded: bool,
+    /// Uses the entry that skips work-items outside the loop.
+    pub guarded: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -128,9 +128,11 @@ impl Planner<'_> {
         let across = if self.machine.is_cpu { size } else { size.min(width.next_power_of_two()) };
         let local = [across, (size / across).min(height.next_power_of_two()), 1];
         let global = [width.next_multiple_of(local[0]), height.next_multiple_of(local[1]), depth];
-        let whole = Range { offset: [0; 3], global, local, padded: global != extents };
+        // PoCL 7.1 may run a work-group of one twice, unless a guard stops it adding barriers.
+        let guarded = global != extents || size == 1;
+        let whole = Range { offset: [0; 3], global, local, guarded };
         if !(self.machine.is_cpu
-            && whole.padded
+            && global != extents
             && iterations >= MIN_SPLIT_ITERATIONS
             && width > across)
         {
@@ -138,7 +140,7 @@ impl Planner<'_> {
         }
         // A bounds test slows a CPU's vector code, so only the last column of groups has one.
         let full = width - width % across;
-        let body = Range { global: [full, height, depth], padded: false, ..whole };
+        let body = Range { global: [full, height, depth], guarded: false, ..whole };
         [Some(body), Some(Range { offset: [full, 0, 0], global: [across, height, depth], ..whole })]
     }
 
@@ -259,9 +261,9 @@ mod tests {
                     );
                     assert!(range.local.iter().product::<u64>() <= 300);
                     assert!(range.global[1] >= extents[1] && range.global[2] == extents[2]);
-                    assert_eq!(
-                        range.padded,
-                        next_column > extents[0] || range.global[1] > extents[1]
+                    assert!(
+                        range.guarded
+                            || (next_column <= extents[0] && range.global[1] == extents[1])
                     );
                 }
                 assert!(next_column >= extents[0], "{extents:?}");

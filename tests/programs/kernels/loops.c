@@ -25,6 +25,13 @@ static void collapsed(int *hit, int planes, int rows, int columns) {
   CHECK(each_once(0, planes > 0 && rows > 0 && columns > 0 ? planes * rows * columns : 0));
 }
 
+static void constant_bounds(int *hit) {
+#pragma omp target teams distribute parallel for collapse(2) map(hit[0:capacity])
+  for (int r = 0; r < 5; r++)
+    for (int c = 0; c < 20; c++) hit[r * 20 + c]++;
+  CHECK(each_once(0, 100));
+}
+
 // The host's bound is not the device's, so the launch cannot go by the host's trip count.
 static void bound_on_device(int *hit) {
   int n = 5;
@@ -79,6 +86,7 @@ int main(int argc, char **argv) {
   collapsed(hits, 3, 2, 1);
   collapsed(hits, -2, -2, 2);
   collapsed(hits, 2, 0, 2);
+  constant_bounds(hits);
   bound_on_device(hits);
   schedules(hits, 3);
   schedules(hits, 101);
