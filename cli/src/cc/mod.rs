@@ -14,6 +14,12 @@ use std::process::{Command, ExitCode};
 const NATIVE_OPTION: &str = "--native";
 const NATIVE_TRIPLE: &str = "x86_64-pc-linux-gnu";
 
+/// They go last, to override the user's. The linker must see the code as clang's front end wrote
+/// it, and `-Wp` is the one way to give the front end an option for a single target. Line tables
+/// let a refusal name its line; with more than those, clang crashes on variable-length arrays.
+const DEVICE_OPTIONS: [&str; 4] =
+    ["-Xarch_amdgcn", "-Wp,-disable-llvm-passes", "-Xarch_amdgcn", "-gline-tables-only"];
+
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
 pub struct Arguments {
@@ -41,8 +47,10 @@ pub fn compile(language: Language, Arguments { mut all }: Arguments) -> Result<E
     if all.iter().any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-"))
     {
         device_link::install(linker_folder.path(), &mut command, &clang, native)?;
-        command.arg("--start-no-unused-arguments").args(compile_options(native));
-        command.args(link_options(linker_folder.path())?).arg("--end-no-unused-arguments");
+        let first = target_options(native).into_iter().chain(link_options(linker_folder.path())?);
+        let end_of_options = all.iter().position(|argument| argument == "--").unwrap_or(all.len());
+        all.splice(end_of_options..end_of_options, quietly(DEVICE_OPTIONS.map(OsString::from)));
+        command.args(quietly(first));
     }
     let status =
         command.args(all).status().with_context(|| format!("cannot run {}", clang.display()))?;
@@ -50,21 +58,23 @@ pub fn compile(language: Language, Arguments { mut all }: Arguments) -> Result<E
     Ok(ExitCode::from(code as u8))
 }
 
-fn compile_options(native: bool) -> Vec<String> {
+/// Not every option applies to every command, and -Werror must not mind.
+fn quietly(options: impl IntoIterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+    let [start, end] =
+        ["--start-no-unused-arguments", "--end-no-unused-arguments"].map(OsString::from);
+    [start].into_iter().chain(options).chain([end])
+}
+
+fn target_options(native: bool) -> [OsString; 5] {
     let targets = if native { format!("{NATIVE_TRIPLE},{TRIPLE}") } else { TRIPLE.into() };
-    let mut options = vec![
+    [
         "-fopenmp".into(),
         format!("-fopenmp-targets={targets}"),
         format!("-Xopenmp-target={TRIPLE}"),
         format!("-march={ARCHITECTURE}"),
         "-nogpulib".into(),
-    ];
-    // The linker must see the code as clang's front end wrote it. `-Wp` is the one way to give the
-    // front end an option for a single target. Line tables let a refusal name its source line.
-    for option in ["-Wp,-disable-llvm-passes", "-gline-tables-only"] {
-        options.extend(["-Xarch_amdgcn".into(), option.into()]);
-    }
-    options
+    ]
+    .map(OsString::from)
 }
 
 fn link_options(linker_folder: &Path) -> Result<[OsString; 8]> {
