@@ -137,16 +137,22 @@ pub fn at_exit(handler: extern "C" fn()) {
 
 /// Asks the kernel to back a range with pages now, rather than at each first touch.
 pub fn prefault(range: HostRange) {
+    // Read-only data refuses the first.
+    let _ = advise(range, libc::MADV_POPULATE_WRITE) || advise(range, libc::MADV_POPULATE_READ);
+}
+
+pub fn prefer_huge_pages(range: HostRange) {
+    advise(range, libc::MADV_HUGEPAGE);
+}
+
+/// For advice that changes no byte. A range under a page long is not worth the call.
+fn advise(range: HostRange, advice: c_int) -> bool {
     // SAFETY: no preconditions.
     let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
-    if range.bytes() < page {
-        return;
-    }
     let start = range.begin.0 & !(page - 1);
-    let advise = |advice| {
-        // SAFETY: this advice changes no byte, and fails harmlessly on a range that is not mapped.
-        unsafe { libc::madvise(start as *mut c_void, (range.end.0 - start) as usize, advice) == 0 }
-    };
-    // Read-only data refuses the first.
-    let _ = advise(libc::MADV_POPULATE_WRITE) || advise(libc::MADV_POPULATE_READ);
+    // SAFETY: the advice is harmless, and fails on a range that is not mapped.
+    range.bytes() < page
+        || unsafe {
+            libc::madvise(start as *mut c_void, (range.end.0 - start) as usize, advice) == 0
+        }
 }

@@ -3,6 +3,9 @@
 //! The standard `BTreeMap` allocates and frees nodes as entries come and go, which a warm launch
 //! must not do. Here freed nodes are reused. A node goes when it is empty; none is ever merged.
 
+use super::arena;
+use std::cell::Cell;
+
 const WIDTH: usize = 32;
 const GROUP: usize = 8;
 /// Pads a node's unused keys. It is never a key itself.
@@ -74,20 +77,36 @@ pub(super) struct OrderedIndex {
     /// Levels of inner nodes.
     height: usize,
     free: u32,
+    /// The last leaf that a search reached, and the keys that belong in it. A look-up is usually
+    /// followed by a change at the same place, or by a look-up nearby.
+    finger: Cell<Finger>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Finger {
+    leaf: u32,
+    low: u64,
+    /// Exclusive, so the default matches nothing.
+    high: u64,
 }
 
 impl Default for OrderedIndex {
     fn default() -> Self {
-        Self { nodes: vec![Node::EMPTY], root: 0, height: 0, free: NONE }
+        Self { nodes: vec![Node::EMPTY], root: 0, height: 0, free: NONE, finger: Cell::default() }
     }
 }
 
 impl OrderedIndex {
+    #[inline]
+    pub fn is_one_node(&self) -> bool {
+        self.height == 0
+    }
+
     /// The last pair whose key is at most `key`, and the first whose key is above it.
     #[inline]
     pub fn around(&self, key: u64) -> (Option<Pair>, Option<Pair>) {
         let key = key.min(PADDING - 1);
-        let leaf = self.node(self.descend(key, |_, _, _| {}));
+        let leaf = self.node(self.leaf_for(key));
         let rank = leaf.rank(key);
         let neighbour = |id: u32| (id != NONE).then(|| self.node(id));
         let floor = match rank {
@@ -108,15 +127,22 @@ impl OrderedIndex {
     }
 
     /// Replaces the value if the key is there.
+    #[inline]
     pub fn insert(&mut self, key: u64, value: u32) {
-        let (mut id, path) = self.path_to(key);
-        let leaf = self.node_mut(id);
-        let mut at = leaf.rank(key);
+        let leaf = self.node_mut(self.leaf_for(key));
+        let at = leaf.rank(key);
         if at > 0 && leaf.keys[at - 1] == key {
             leaf.values[at - 1] = value;
-            return;
+        } else if (leaf.len as usize) < WIDTH {
+            leaf.insert(at, (key, value));
+        } else {
+            self.insert_into_full_leaf(at, (key, value));
         }
-        let mut pair = (key, value);
+    }
+
+    #[cold]
+    fn insert_into_full_leaf(&mut self, mut at: usize, mut pair: Pair) {
+        let (mut id, path) = self.path_to(pair.0);
         for level in (0..=self.height).rev() {
             let Some(sibling) = self.insert_or_split(id, at, pair) else { return };
             pair = (self.node(sibling).keys[0], sibling);
@@ -136,17 +162,21 @@ impl OrderedIndex {
         self.height += 1;
     }
 
+    #[inline]
     pub fn remove(&mut self, key: u64) {
-        let (mut id, path) = self.path_to(key);
-        let leaf = self.node_mut(id);
+        let leaf = self.node_mut(self.leaf_for(key));
         let rank = leaf.rank(key);
-        if rank == 0 || leaf.keys[rank - 1] != key {
-            return;
+        if rank > 0 && leaf.keys[rank - 1] == key {
+            leaf.remove(rank - 1);
+            if leaf.len == 0 && self.height > 0 {
+                self.remove_empty_leaf(key);
+            }
         }
-        leaf.remove(rank - 1);
-        if leaf.len > 0 || self.height == 0 {
-            return;
-        }
+    }
+
+    #[cold]
+    fn remove_empty_leaf(&mut self, key: u64) {
+        let (mut id, path) = self.path_to(key);
         self.unlink(id);
         for &(parent, child) in path[..self.height].iter().rev() {
             self.discard(id);
@@ -167,20 +197,33 @@ impl OrderedIndex {
     }
 
     #[inline]
-    fn descend(&self, key: u64, mut visit: impl FnMut(usize, u32, usize)) -> u32 {
-        (0..self.height).fold(self.root, |id, level| {
-            let node = self.node(id);
-            let child = node.rank(key) - 1;
-            visit(level, id, child);
-            node.values[child]
-        })
+    fn leaf_for(&self, key: u64) -> u32 {
+        debug_assert_ne!(key, PADDING);
+        let mut finger = self.finger.get();
+        if !(finger.low..finger.high).contains(&key) {
+            finger = Finger { leaf: self.root, low: 0, high: PADDING };
+            for _ in 0..self.height {
+                let node = self.node(finger.leaf);
+                let child = node.rank(key) - 1;
+                finger.leaf = node.values[child];
+                finger.low = finger.low.max(node.keys[child]);
+                finger.high = finger.high.min(node.keys.get(child + 1).copied().unwrap_or(PADDING));
+            }
+            self.finger.set(finger);
+        }
+        finger.leaf
     }
 
-    #[inline]
-    fn path_to(&self, key: u64) -> (u32, Path) {
-        debug_assert_ne!(key, PADDING);
-        let mut path = [(0, 0); MAX_HEIGHT];
-        (self.descend(key, |level, id, child| path[level] = (id, child as u8)), path)
+    /// For a change of the tree's shape, which the finger does not survive.
+    fn path_to(&mut self, key: u64) -> (u32, Path) {
+        self.finger.take();
+        let (mut id, mut path) = (self.root, [(0, 0); MAX_HEIGHT]);
+        for step in &mut path[..self.height] {
+            let child = self.node(id).rank(key) - 1;
+            *step = (id, child as u8);
+            id = self.node(id).values[child];
+        }
+        (id, path)
     }
 
     /// Returns the new right-hand sibling if the node was full.
@@ -225,8 +268,7 @@ impl OrderedIndex {
 
     fn adopt(&mut self, node: Node) -> u32 {
         if self.free == NONE {
-            self.nodes.push(node);
-            return (self.nodes.len() - 1) as u32;
+            return arena::push(&mut self.nodes, node);
         }
         let id = self.free;
         self.free = std::mem::replace(self.node_mut(id), node).next;

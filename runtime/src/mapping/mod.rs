@@ -4,6 +4,7 @@
 //! the device layer then carries out.
 #![forbid(unsafe_code)]
 
+mod arena;
 mod attach;
 mod enter;
 mod entry;

@@ -1,5 +1,6 @@
-//! The table of one device: disjoint host ranges, found by a hash of their start or in order.
+//! The table of one device: disjoint host ranges, found in order, or by a hash if used lately.
 
+use super::arena;
 use super::entry::{Entry, EntryId, Marks, Traits};
 use super::index::OrderedIndex;
 use super::plan::{Plan, StorageReason, Touch};
@@ -8,14 +9,20 @@ use crate::address::{DeviceAddr, HostAddr, HostRange};
 use crate::pool::Block;
 use crate::source::{Name, Site};
 use hashbrown::HashMap;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
+
+/// `recent` stays small enough for the processor's cache. A hash of all entries would cost each one
+/// more cache misses to make and remove than it saves.
+const RECENT_ENTRIES: usize = 400;
 
 #[derive(Default)]
 pub struct Table {
     entries: Vec<Entry>,
     vacant: Vec<EntryId>,
-    by_start: HashMap<HostAddr, EntryId>,
+    /// Entries that were lately found by their start. One may have gone since, so a hit is checked.
+    recent: RefCell<HashMap<HostAddr, EntryId>>,
     in_order: OrderedIndex,
     /// The host addresses of attached pointers. Transfers leave them out.
     pub(super) attached: OrderedIndex,
@@ -59,10 +66,23 @@ impl Table {
             true => Found::Inside(id),
             false => Found::Overlapping(id),
         };
-        if let Some(&id) = self.by_start.get(&range.begin) {
+        // A table that fits in one node is searched faster than a key is hashed.
+        let mut recent = (!self.in_order.is_one_node()).then(|| self.recent.borrow_mut());
+        if let Some(&id) = recent.as_ref().and_then(|recent| recent.get(&range.begin))
+            && self[id].host.begin == range.begin
+            && !self[id].host.is_empty()
+        {
             return classify(id);
         }
         let (floor, above) = self.in_order.around(range.begin.0);
+        if let Some((recent, (_, id))) =
+            recent.as_mut().zip(floor.filter(|it| it.0 == range.begin.0))
+        {
+            if recent.len() == RECENT_ENTRIES {
+                recent.clear();
+            }
+            recent.insert(range.begin, EntryId(id));
+        }
         match (floor.map(|(_, id)| EntryId(id)), above) {
             (Some(id), _) if range.begin < self[id].host.end => classify(id),
             (_, Some((start, id))) if start < range.end.0 => Found::Overlapping(EntryId(id)),
@@ -95,12 +115,13 @@ impl Table {
 
     #[inline]
     pub(super) fn insert(&mut self, entry: Entry) -> EntryId {
-        let id = self.vacant.pop().unwrap_or_else(|| {
-            self.entries.push(Entry::default());
-            EntryId(self.entries.len() as u32 - 1)
-        });
-        self[id] = entry;
-        self.by_start.insert(entry.host.begin, id);
+        let id = match self.vacant.pop() {
+            Some(id) => {
+                self[id] = entry;
+                id
+            }
+            None => EntryId(arena::push(&mut self.entries, entry)),
+        };
         self.in_order.insert(entry.host.begin.0, id.0);
         id
     }
@@ -109,7 +130,6 @@ impl Table {
     #[inline]
     pub(super) fn unlink(&mut self, id: EntryId) {
         let host = std::mem::take(&mut self[id].host);
-        self.by_start.remove(&host.begin);
         self.in_order.remove(host.begin.0);
         self.vacant.push(id);
         if self[id].traits.contains(Traits::HAS_ATTACHMENTS) {
@@ -251,7 +271,8 @@ impl Table {
 
     /// Removes the resident entry that starts at `begin`, if there is one.
     pub fn remove_resident(&mut self, begin: HostAddr) -> Option<Mapping> {
-        let id = *self.by_start.get(&begin).filter(|&&id| self[id].residence.is_some())?;
+        let is_it = |&id: &EntryId| self[id].host.begin == begin && self[id].residence.is_some();
+        let id = self.containing(HostRange::new(begin, 1)).filter(is_it)?;
         let removed = self[id].view();
         self.unlink(id);
         Some(removed)

@@ -19,6 +19,8 @@ use ompzc_plugin_api::{BLOCK_ALIGNMENT, Error, ErrorKind};
 
 const SLAB_BYTES: u64 = 256 << 10;
 const LARGEST_SMALL: u64 = 32 << 10;
+/// The step between the smallest classes. One whose size is a multiple of more is aligned to more.
+const SLOT_ALIGNMENT: u64 = 16;
 const CLASSES_PER_DOUBLING: u64 = 8;
 const LARGEST_ALIGNMENT: u64 = 64 << 10;
 /// What the debug fill writes to a block when it is handed out, and when it comes back.
@@ -56,8 +58,19 @@ impl Placement {
     /// Enough for the request wherever a block starts.
     #[inline]
     pub fn padded_bytes(self) -> u64 {
-        let padding = self.alignment - BLOCK_ALIGNMENT + self.offset % BLOCK_ALIGNMENT;
-        self.bytes.saturating_add(padding)
+        self.padded_from(BLOCK_ALIGNMENT)
+    }
+
+    #[inline]
+    fn padded_from(self, start_alignment: u64) -> u64 {
+        self.bytes.saturating_add(self.alignment - start_alignment + self.offset % start_alignment)
+    }
+
+    /// The least size of a slot that is sure to fit: a well aligned one, or one with more padding.
+    #[inline]
+    fn slot_bytes(self) -> u64 {
+        let aligned = self.padded_bytes().checked_next_multiple_of(BLOCK_ALIGNMENT);
+        aligned.unwrap_or(u64::MAX).min(self.padded_from(SLOT_ALIGNMENT))
     }
 
     /// The first fitting address from `start`.
@@ -102,12 +115,12 @@ pub struct Pool<D> {
     debug_fill: bool,
 }
 
-/// The class's number and size. Sizes go up in cache lines, and later by an eighth at most.
+/// The class's number and size. Sizes go up by an eighth at most.
 #[inline]
 fn size_class(bytes: u64) -> (usize, u64) {
     let last = bytes.max(1) - 1;
-    let first_shift = BLOCK_ALIGNMENT.ilog2();
-    let shift = (last / CLASSES_PER_DOUBLING).max(BLOCK_ALIGNMENT).ilog2();
+    let first_shift = SLOT_ALIGNMENT.ilog2();
+    let shift = (last / CLASSES_PER_DOUBLING).max(SLOT_ALIGNMENT).ilog2();
     let steps = last >> shift;
     let number = u64::from(shift - first_shift) * CLASSES_PER_DOUBLING + steps;
     (number as usize, (steps + 1).saturating_mul(1 << shift))
@@ -133,12 +146,12 @@ impl<D: Driver> Pool<D> {
 
     #[inline]
     pub fn allocate(&mut self, placement: Placement) -> Result<Block, Error> {
-        let bytes = placement.padded_bytes();
+        let bytes = placement.slot_bytes();
         let (class, _) = size_class(bytes);
         let open = (bytes <= self.largest_small).then(|| self.with_room[class].last()).flatten();
         let id = match open {
             Some(&id) => id,
-            None => self.add_slab(bytes)?,
+            None => self.add_slab(bytes, placement.padded_bytes())?,
         };
         let slab = &mut self.slabs[id.0 as usize];
         let slot = slab.returned.pop().unwrap_or_else(|| {
@@ -191,21 +204,22 @@ impl<D: Driver> Pool<D> {
         self.cache.evict_down_to(0);
     }
 
+    /// `least_bytes` would do for a driver allocation of its own.
     #[inline(never)]
-    fn add_slab(&mut self, bytes: u64) -> Result<SlabId, Error> {
+    fn add_slab(&mut self, bytes: u64, least_bytes: u64) -> Result<SlabId, Error> {
         let (class, class_bytes) = size_class(bytes);
         let small = bytes <= self.largest_small;
         let cached = small || bytes <= self.cache.limits.threshold;
         let wanted = match () {
             () if small => SLAB_BYTES,
             () if cached => class_bytes,
-            () => bytes,
+            () => least_bytes,
         };
         let chunk = match self.cache.take(wanted, cached) {
             // The rounding alone may be what does not fit.
             Err(error) if error.kind == ErrorKind::OutOfMemory => {
                 self.trim();
-                self.cache.take(bytes, cached)?
+                self.cache.take(least_bytes, cached)?
             }
             other => other?,
         };

@@ -47,10 +47,10 @@ fn take(pool: &mut Pool<FakeDriver>, bytes: u64) -> Block {
 
 #[test]
 fn classes_rise_and_waste_at_most_an_eighth() {
-    let mut last = (0, 64);
+    let mut last = (0, 16);
     for bytes in (1..200_000).chain([5 << 30, (5 << 30) + 1]) {
         let (class, size) = size_class(bytes);
-        assert!(size >= bytes && size - bytes < 64.max(bytes / 8 + 1), "{bytes}");
+        assert!(size >= bytes && size - bytes < 16.max(bytes / 8 + 1), "{bytes}");
         assert_eq!(class > last.0, size > last.1, "{bytes}");
         last = (class, size);
     }
