@@ -73,3 +73,9 @@ require_rust() {
 cargo_target_folder() {
   cargo metadata --no-deps --format-version 1 | sed -E 's/.*"target_directory":"([^"]*)".*/\1/'
 }
+
+# In a checkout the libraries lie beside the command, which then needs no copy of them inside it.
+build_release() {
+  export OMPZC_EMBED_LIBRARIES=0
+  cargo build --release --workspace --locked
+}

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod chart;
+mod driver_cost;
 mod measure;
 mod peers;
 mod runtime;
@@ -26,6 +27,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("overheads", runtime::overheads),
     ("scaling", runtime::scaling),
     ("start-up", runtime::start_up),
+    ("opencl-launch", driver_cost::launch),
+    ("opencl-start-up", driver_cost::start_up),
     ("eager", runtime::eager_maps),
 ];
 

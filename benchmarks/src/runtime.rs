@@ -4,7 +4,8 @@ use crate::Session;
 use crate::measure::{Figures, PEAK_BYTES, WALL_SECONDS, in_turn};
 use crate::peers::{as_linked, build, on_ompzc, with, with_llvm_zero_copy, without_offload};
 use crate::table::{heading, ratio, row};
-use ompzc_tests::Compiler;
+use ompzc_tests::{Compiler, Program};
+use std::process::Command;
 
 const MEBIBYTE: f64 = (1 << 20) as f64;
 
@@ -75,6 +76,11 @@ pub fn overheads(session: &mut Session) {
     }
 }
 
+fn host_device(program: &Program, zero_copy: bool, arguments: &[&str]) -> Command {
+    with(on_ompzc(program, zero_copy, arguments), "OMPZC_PLUGIN", "host")
+}
+
+/// On the host device, since the memory that a driver takes to start would hide the table's.
 pub fn scaling(session: &mut Session) {
     let (program, mapper) = (
         build("overheads.c", Compiler::Clang22).build(),
@@ -82,7 +88,10 @@ pub fn scaling(session: &mut Session) {
     );
     let sizes = |program, [small, large]: [&str; 2]| {
         let runs = [(false, small), (false, large), (true, small), (true, large)];
-        in_turn(session.rounds, runs.map(|(zero_copy, size)| on_ompzc(program, zero_copy, &[size])))
+        in_turn(
+            session.rounds,
+            runs.map(|(zero_copy, size)| host_device(program, zero_copy, &[size, "touch"])),
+        )
     };
     let growth = |name, results: &[Figures; 4]| {
         let [small, large, small_shared, large_shared] = results.each_ref().map(|it| it[name]);
@@ -116,7 +125,7 @@ pub fn scaling(session: &mut Session) {
 
 pub fn start_up(session: &mut Session) {
     let program = build("trivial.c", Compiler::Clang22).build();
-    let on_host = with(on_ompzc(&program, true, &[]), "OMPZC_PLUGIN", "host");
+    let on_host = host_device(&program, true, &[]);
     let results = in_turn(session.rounds * 5, [as_linked(&program, &[]), on_host]);
     let [llvm, ours] = results.map(|it| it[WALL_SECONDS].times(1e3));
     heading(

@@ -38,6 +38,7 @@ impl Node {
     /// all of the node's cache lines at once.
     #[inline]
     fn rank(&self, key: u64) -> usize {
+        std::hint::black_box([self.values[0], self.values[WIDTH / 2], self.values[WIDTH - 1]]);
         let groups = (1..WIDTH / GROUP).filter(|group| self.keys[group * GROUP - 1] <= key).count();
         let start = groups * GROUP;
         start + self.keys[start..start + GROUP].iter().filter(|&&other| other <= key).count()

@@ -1,0 +1,54 @@
+//! What ompzc adds to each OpenCL driver's own cost.
+
+use crate::Session;
+use crate::measure::{WALL_SECONDS, in_turn};
+use crate::peers::{as_linked, build, on_ompzc};
+use crate::table::{heading, ratio, row};
+use ompzc_tests::{Compiler, DRIVERS, Driver, Program};
+use std::process::Command;
+
+fn on(driver: Driver, mut command: Command) -> Command {
+    command.envs(driver.variables());
+    command
+}
+
+/// Each driver needs its own build, whose folder keeps that driver's program binary.
+fn bare() -> Program {
+    build("bare_kernel.c", Compiler::HostOnly).flags(["-lOpenCL"]).build()
+}
+
+pub fn launch(session: &mut Session) {
+    const ROUNDS: [&str; 1] = ["20000"];
+    let program = build("small_kernel.c", Compiler::Ompzc).build();
+    let columns =
+        ["", "bare enqueue and finish", "ompzc, copies", "ratio", "ompzc, zero-copy", "ratio"];
+    heading("Microseconds for a small OpenCL kernel with three maps", &columns);
+    for driver in DRIVERS {
+        let bare = bare();
+        let commands = [
+            as_linked(&bare, &ROUNDS),
+            on_ompzc(&program, false, &ROUNDS),
+            on_ompzc(&program, true, &ROUNDS),
+        ];
+        let [bare, copies, shared] =
+            in_turn(session.rounds, commands.map(|it| on(driver, it))).map(|it| it["launch"]);
+        row(
+            &format!("{driver:?}"),
+            &[&bare, &copies, &ratio(copies.over(bare)), &shared, &ratio(shared.over(bare))],
+        );
+    }
+}
+
+pub fn start_up(session: &mut Session) {
+    let program = build("small_kernel.c", Compiler::Ompzc).build();
+    let title = "Milliseconds to start, run one OpenCL kernel from a warm cache and exit";
+    heading(title, &["", "plain OpenCL", "ompzc", "added"]);
+    for driver in DRIVERS {
+        let bare = bare();
+        let commands =
+            [as_linked(&bare, &[]), on_ompzc(&program, true, &[])].map(|it| on(driver, it));
+        let [bare, ours] =
+            in_turn(session.rounds * 3, commands).map(|it| it[WALL_SECONDS].times(1e3));
+        row(&format!("{driver:?}"), &[&bare, &ours, &format!("{:.1}", ours.median - bare.median)]);
+    }
+}
