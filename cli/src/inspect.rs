@@ -7,6 +7,7 @@ use ompzc_loader::elf_image::{ElfImage, SymbolKind};
 use ompzc_loader::entry::{EntryKind, REFERENCE_SUFFIX, Requirements, requirements};
 use ompzc_loader::format::ImageFormat;
 use ompzc_loader::opencl_image::Image;
+use ompzc_report::{demangled, kernel_source};
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -123,19 +124,9 @@ fn print_source(image: &Image, out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-fn demangled(name: &str) -> String {
-    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
-    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
-}
-
-/// clang names a kernel `__omp_offloading_<device>_<inode>_<function>_l<line>`.
 fn kernel_line(name: &str) -> String {
-    let place = || {
-        let rest = name.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
-        let (function, line) = rest.rsplit_once("_l")?;
-        Some(format!(" ({}, line {})", demangled(function), line.split('_').next()?))
-    };
-    format!("{name}{}", place().unwrap_or_default())
+    let place = kernel_source(name).map(|(function, line)| format!(" ({function}, line {line})"));
+    format!("{name}{}", place.unwrap_or_default())
 }
 
 fn global_line(name: &str, bytes: u64, read_only: bool) -> String {

@@ -2,9 +2,11 @@
 #![forbid(unsafe_code)]
 
 mod cc;
+mod check;
 mod devices;
 mod inspect;
 mod installation;
+mod report;
 mod run;
 
 use clap::{Parser, Subcommand};
@@ -26,6 +28,8 @@ Examples:
   ompzc cc -O2 app.c -o app && ./app    Run its target regions as OpenCL kernels
   clang-22 -O2 -g -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu app.c -o app
   ompzc run -- ./app                    Run it, with zero-copy where that works
+  ompzc run --summary -- ./app          See what it copied, and what that cost
+  ompzc check -- ./app                  Find out whether zero-copy changes its results
   ompzc run --log info -- ./app         See why each variable is shared or copied
   ompzc run --zero-copy off -- ./app    Copy, as a discrete GPU would";
 
@@ -43,6 +47,13 @@ enum Command {
     /// The same for C++
     #[command(name = "c++")]
     Cxx(cc::Arguments),
+    /// Find where zero-copy would change a program's results
+    ///
+    /// Runs the program with separate storage, and reports each place where sharing would be
+    /// observable. Exit status: 0 none found, 1 some found, 2 could not tell.
+    Check(check::Arguments),
+    /// Show data movement by variable and source line, and what of it is waste, from trace files
+    Report(report::Arguments),
     /// List the devices, with their memory back ends and whether zero-copy is on, and why
     Devices,
     /// Show the device images, kernels and globals of an executable, library or object file
@@ -58,6 +69,8 @@ fn execute(command: Command, out: &mut impl Write) -> anyhow::Result<ExitCode> {
         Command::Run(arguments) => return run::run(arguments),
         Command::Cc(arguments) => return cc::compile(cc::Language::C, arguments),
         Command::Cxx(arguments) => return cc::compile(cc::Language::Cxx, arguments),
+        Command::Check(arguments) => return Ok(check::check(&arguments)),
+        Command::Report(arguments) => report::report(&arguments, out)?,
         Command::Devices => devices::list(out)?,
         Command::Inspect(arguments) => inspect::inspect(&arguments, out)?,
         Command::Libdir => print_path(&installation::library_folder()?, out)?,

@@ -41,6 +41,12 @@ pub struct Arguments {
     /// Write every decision as JSON Lines; %p is the process id, %r the MPI rank [OMPZC_TRACE]
     #[arg(long, value_name = "FILE")]
     trace: Option<OsString>,
+    /// Print what was copied and elided, by variable and source line, at exit [OMPZC_SUMMARY]
+    #[arg(long)]
+    summary: bool,
+    /// Write a timeline for Perfetto, with the same %p and %r [LIBOMPTARGET_PROFILE]
+    #[arg(long, value_name = "FILE")]
+    profile: Option<OsString>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -57,6 +63,8 @@ impl Arguments {
             ("OMPZC_MEMORY", &self.memory),
             ("OMPZC_LOG", &self.log),
             ("OMPZC_TRACE", &self.trace),
+            ("OMPZC_SUMMARY", &self.summary.then(|| "1".into())),
+            ("LIBOMPTARGET_PROFILE", &self.profile),
         ];
         let given = |name: &str| options.iter().find(|it| it.0 == name)?.1.clone();
         ompzc_runtime::check_settings(&|name| given(name).or_else(|| std::env::var_os(name)))?;
@@ -76,14 +84,19 @@ impl Arguments {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut command = arguments.command()?;
-    let (cause, program) = (command.exec(), Path::new(command.get_program()));
-    let missing = cause.kind() == ErrorKind::NotFound;
+    let cause = command.exec();
+    eprintln!("ompzc: error: {}", why_not_started(&command, &cause));
+    Ok(ExitCode::from(if cause.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_RUNNABLE }))
+}
+
+pub fn why_not_started(command: &Command, cause: &std::io::Error) -> String {
+    let (missing, program) =
+        (cause.kind() == ErrorKind::NotFound, Path::new(command.get_program()));
     let hint = match missing && program.is_file() && program.components().count() == 1 {
         true => format!("; to run the file here, write ./{}", program.display()),
         false => String::new(),
     };
-    eprintln!("ompzc: error: cannot run {}: {cause}{hint}", program.display());
-    Ok(ExitCode::from(if missing { NOT_FOUND } else { NOT_RUNNABLE }))
+    format!("cannot run {}: {cause}{hint}", program.display())
 }
 
 /// Puts `first` at the front of a path list. No empty item is left, which would mean the current

@@ -1,6 +1,6 @@
 //! The C layout of the contract. The meaning of each function is on [`crate::Device`].
 
-use crate::{Argument, Geometry, Global, InteropHandles};
+use crate::{Argument, Geometry, Global, InteropHandles, Timing};
 use std::ffi::c_void;
 
 /// Changes only when an existing field changes. New functions go at the end of the [`Table`], whose
@@ -148,4 +148,14 @@ pub struct Table {
 
     pub interop: unsafe extern "C" fn(Handle, queue: Handle, &mut InteropHandles) -> Status,
     pub prefetch: unsafe extern "C" fn(Handle, queue: Handle, at: u64, bytes: u64) -> Status,
+
+    pub start_timing: Option<unsafe extern "C" fn(Handle, queue: Handle) -> Status>,
+    pub stop_timing: Option<unsafe extern "C" fn(Handle, queue: Handle) -> Status>,
+    /// Leaves the duration 0 when there is none.
+    pub take_timing: Option<unsafe extern "C" fn(Handle, queue: Handle, &mut Timing) -> Status>,
+}
+
+impl Table {
+    /// A plugin's table may end here, or have null for any of the later functions.
+    pub const REQUIRED_BYTES: usize = std::mem::offset_of!(Self, start_timing);
 }

@@ -6,7 +6,7 @@
 use crate::abi::{self, Handle, Status, Table, Text};
 use crate::{
     Capabilities, DeviceInfo, Error, ErrorKind, Global, ImageSource, InteropHandles, Launch,
-    MemoryKind, Options, Result, Transfer,
+    MemoryKind, Options, Result, Timing, Transfer,
 };
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -69,7 +69,7 @@ pub enum TableError {
     Null,
     #[error("it speaks plugin interface {0}, and this runtime speaks {v}", v = abi::VERSION)]
     Version(u32),
-    #[error("its function table has {0} bytes, fewer than the {n} needed", n = size_of::<Table>())]
+    #[error("its function table has {0} bytes, fewer than the {n} needed", n = Table::REQUIRED_BYTES)]
     Short(u32),
 }
 
@@ -83,11 +83,16 @@ pub unsafe fn accept(table: *const Table) -> std::result::Result<&'static Table,
     if header.version != abi::VERSION {
         return Err(TableError::Version(header.version));
     }
-    if (header.size as usize) < size_of::<Table>() {
+    if (header.size as usize) < Table::REQUIRED_BYTES {
         return Err(TableError::Short(header.size));
     }
-    // SAFETY: the header vouches for a whole table.
-    Ok(unsafe { &*table })
+    let whole = Box::leak(Box::new(std::mem::MaybeUninit::<Table>::zeroed()));
+    let bytes = size_of::<Table>().min(header.size as usize);
+    // SAFETY: the header vouches for those bytes, and zero is `None` in each field that they leave.
+    unsafe {
+        whole.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(table.cast(), bytes);
+        Ok(whole.assume_init_ref())
+    }
 }
 
 pub struct Plugin {
@@ -264,5 +269,24 @@ impl Queue {
     pub fn prefetch(&mut self, address: u64, bytes: u64) -> Result<()> {
         // SAFETY: the module's promise; a hint touches no memory.
         self.call(|table, device, queue| unsafe { (table.prefetch)(device, queue, address, bytes) })
+    }
+
+    pub fn start_timing(&mut self) -> Result<()> {
+        let Some(start) = self.0.device.table.start_timing else { return Ok(()) };
+        // SAFETY: the module's promise.
+        self.call(|_, device, queue| unsafe { start(device, queue) })
+    }
+
+    pub fn stop_timing(&mut self) -> Result<()> {
+        let Some(stop) = self.0.device.table.stop_timing else { return Ok(()) };
+        // SAFETY: the module's promise.
+        self.call(|_, device, queue| unsafe { stop(device, queue) })
+    }
+
+    pub fn take_timing(&mut self) -> Option<Timing> {
+        let (take, mut timing) = (self.0.device.table.take_timing?, Timing::default());
+        // SAFETY: the module's promise.
+        self.call(|_, device, queue| unsafe { take(device, queue, &mut timing) }).ok()?;
+        (timing.duration_ns > 0).then_some(timing)
     }
 }

@@ -6,7 +6,7 @@
 use crate::abi::{self, Failure, Handle, Header, Status, Table, Text};
 use crate::{
     Device, Error, ErrorKind, Global, ImageSource, InteropHandles, Launch, Options, Plugin, Result,
-    Transfer,
+    Timing, Transfer,
 };
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -46,6 +46,9 @@ impl Table {
             launch: launch::<P::Device>,
             interop: interop::<P::Device>,
             prefetch: prefetch::<P::Device>,
+            start_timing: Some(start_timing::<P::Device>),
+            stop_timing: Some(stop_timing::<P::Device>),
+            take_timing: Some(take_timing::<P::Device>),
         }
     }
 }
@@ -270,4 +273,27 @@ unsafe extern "C" fn prefetch<D: Device>(
 ) -> Status {
     // SAFETY: the module's promise.
     unsafe { with_queue(device, queue, |device: &D, queue| device.prefetch(queue, at, bytes)) }
+}
+
+unsafe extern "C" fn start_timing<D: Device>(device: Handle, queue: Handle) -> Status {
+    // SAFETY: the module's promise.
+    unsafe { with_queue(device, queue, D::start_timing) }
+}
+
+unsafe extern "C" fn stop_timing<D: Device>(device: Handle, queue: Handle) -> Status {
+    // SAFETY: the module's promise.
+    unsafe { with_queue(device, queue, D::stop_timing) }
+}
+
+unsafe extern "C" fn take_timing<D: Device>(
+    device: Handle,
+    queue: Handle,
+    out: &mut Timing,
+) -> Status {
+    let call = |device: &D, queue: &mut D::Queue| {
+        *out = device.take_timing(queue).unwrap_or_default();
+        Ok(())
+    };
+    // SAFETY: the module's promise.
+    unsafe { with_queue(device, queue, call) }
 }

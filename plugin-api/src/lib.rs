@@ -95,4 +95,19 @@ pub trait Device: Send + Sync + 'static {
     fn prefetch(&self, _queue: &mut Self::Queue, _address: u64, _bytes: u64) -> Result<()> {
         Ok(())
     }
+
+    /// Starts timing what is put on the queue from now until `stop_timing`. Neither waits.
+    fn start_timing(&self, _queue: &mut Self::Queue) -> Result<()> {
+        Ok(())
+    }
+
+    fn stop_timing(&self, _queue: &mut Self::Queue) -> Result<()> {
+        Ok(())
+    }
+
+    /// The oldest timing not yet taken, once the queue is finished. `None` if the device did not
+    /// measure it, as when the work was done on the calling thread.
+    fn take_timing(&self, _queue: &mut Self::Queue) -> Option<Timing> {
+        None
+    }
 }

@@ -247,3 +247,12 @@ pub struct InteropHandles {
     pub context: u64,
     pub queue: u64,
 }
+
+/// When some work ran, by the device's clock.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Timing {
+    /// From the call of `stop_timing`, so negative if the work had begun by then.
+    pub start_ns: i64,
+    pub duration_ns: u64,
+}

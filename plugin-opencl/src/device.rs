@@ -8,7 +8,7 @@ use crate::queue::Queue;
 use ompzc_native::{Namespace, NativeImage, NativeKernel};
 use ompzc_plugin_api::{
     Capabilities, Device, Error, ErrorKind, Global, ImageKind, ImageSource, InteropHandles, Launch,
-    MemoryKind, Result, Transfer,
+    MemoryKind, Result, Timing, Transfer,
 };
 use std::sync::Arc;
 
@@ -80,6 +80,18 @@ impl Device for OpenClDevice {
 
     fn prefetch(&self, queue: &mut Queue, address: u64, bytes: u64) -> Result<()> {
         self.memory.prefetch(queue, address, bytes)
+    }
+
+    fn start_timing(&self, queue: &mut Queue) -> Result<()> {
+        queue.start_timing()
+    }
+
+    fn stop_timing(&self, queue: &mut Queue) -> Result<()> {
+        queue.stop_timing()
+    }
+
+    fn take_timing(&self, queue: &mut Queue) -> Option<Timing> {
+        queue.take_timing()
     }
 
     fn finish(&self, queue: &mut Queue) -> Result<()> {

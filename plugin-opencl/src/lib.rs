@@ -6,6 +6,7 @@ mod error;
 mod kernels;
 mod memory;
 mod queue;
+mod stopwatch;
 
 use ompzc_plugin_api::{DeviceInfo, Options, Plugin, Result};
 

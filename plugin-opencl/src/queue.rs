@@ -3,8 +3,9 @@
 use crate::error::DriverResult;
 use crate::kernels::Scratch;
 use crate::memory::Block;
-use ompzc_plugin_api::Result;
-use opencl3::command_queue::CommandQueue;
+use crate::stopwatch::Stopwatch;
+use ompzc_plugin_api::{Result, Timing};
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ pub struct Queue {
     unfinished: bool,
     /// The program has the driver's queue, and may put work on it at any time.
     handed_out: bool,
+    stopwatch: Stopwatch,
     /// Blocks that unfinished launches named to the driver, by address.
     held: HashMap<u64, Arc<Block>>,
     pub scratch: Scratch,
@@ -28,12 +30,36 @@ impl Queue {
 
     /// The driver's queue, for work that `finish` must then wait for.
     pub fn for_work(&mut self, context: &Context) -> Result<&CommandQueue> {
+        let properties = if self.stopwatch.in_use { CL_QUEUE_PROFILING_ENABLE } else { 0 };
         let queue = match self.driver_queue.take() {
             Some(queue) => queue,
-            None => CommandQueue::create_default(context, 0).during("clCreateCommandQueue")?,
+            None => {
+                CommandQueue::create_default(context, properties).during("clCreateCommandQueue")?
+            }
         };
         self.unfinished = true;
-        Ok(self.driver_queue.insert(queue))
+        let queue = self.driver_queue.insert(queue);
+        self.stopwatch.before_command(queue)?;
+        Ok(queue)
+    }
+
+    pub fn start_timing(&mut self) -> Result<()> {
+        // Profiling is chosen when a queue is made.
+        if !self.stopwatch.in_use && !self.handed_out {
+            self.finish()?;
+            self.driver_queue = None;
+        }
+        self.stopwatch.start();
+        Ok(())
+    }
+
+    pub fn stop_timing(&mut self) -> Result<()> {
+        self.unfinished |= self.stopwatch.stop(self.driver_queue.as_ref())?;
+        Ok(())
+    }
+
+    pub fn take_timing(&mut self) -> Option<Timing> {
+        self.stopwatch.take()
     }
 
     pub fn hand_out(&mut self, context: &Context) -> Result<&CommandQueue> {

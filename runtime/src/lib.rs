@@ -4,6 +4,7 @@
 
 mod address;
 mod capi;
+mod check;
 mod device;
 mod error;
 mod host_plugin;
@@ -11,6 +12,7 @@ mod libomp;
 mod library;
 mod mapping;
 mod observe;
+mod ompt;
 mod plans;
 mod platform;
 mod plugins;

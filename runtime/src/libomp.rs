@@ -21,6 +21,8 @@ struct Libomp {
         unsafe extern "C" fn(Pointer, i32, i32, usize, usize, TaskBody, i64) -> *mut Task,
     submit_task: unsafe extern "C" fn(Pointer, i32, *mut Task, i32, Pointer, i32, Pointer) -> i32,
     wait_for: unsafe extern "C" fn(Pointer, i32, i32, Pointer, i32, Pointer),
+    /// Absent from a libomp that was built without OMPT.
+    connect_to_tool: Option<unsafe extern "C" fn(Pointer)>,
 }
 
 impl Libomp {
@@ -37,6 +39,7 @@ impl Libomp {
                 allocate_task: *library.get(c"__kmpc_omp_target_task_alloc").ok()?,
                 submit_task: *library.get(c"__kmpc_omp_task_with_deps").ok()?,
                 wait_for: *library.get(c"__kmpc_omp_wait_deps").ok()?,
+                connect_to_tool: library.get(c"ompt_libomp_connect").ok().map(|it| *it),
             }
         };
         std::mem::forget(library);
@@ -92,6 +95,15 @@ pub fn default_device() -> i64 {
 #[inline]
 pub fn in_team() -> bool {
     ask(|libomp| libomp.level) > Some(0) || ask(|libomp| libomp.teams) > Some(1)
+}
+
+/// # Safety
+/// `client` is an `ompt_start_tool_result_t` that lives for ever.
+pub unsafe fn connect_to_tool(client: Pointer) {
+    if let Some(connect) = libomp().and_then(|libomp| libomp.connect_to_tool) {
+        // SAFETY: the caller's promise.
+        unsafe { connect(client) }
+    }
 }
 
 /// libomp's `kmp_depend_info_t`, which an `omp_depend_t` points at.

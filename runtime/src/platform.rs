@@ -10,7 +10,7 @@ use crate::libomp::{self, OffloadPolicy};
 use crate::selection::{self, Need};
 use crate::settings::{PluginChoice, Settings};
 use crate::source::Site;
-use crate::{observe, plugins, process, registry};
+use crate::{observe, ompt, plugins, process, registry};
 use ompzc_plugin_api::client::Plugin;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -32,16 +32,15 @@ fn startup() -> &'static Startup {
     STARTUP.get_or_init(|| {
         let settings = or_fatal(Settings::from_environment().map_err(Into::into));
         observe::start(&settings);
-        if observe::is_active() {
-            // Registered before any of the program's own handlers, so it runs after them.
-            process::at_exit(report_at_exit);
-        }
         Startup { settings, folder: process::own_folder().unwrap_or_else(|| "/".into()) }
     })
 }
 
-extern "C" fn report_at_exit() {
-    open_devices().for_each(Device::report_pool);
+pub extern "C" fn report_at_exit() {
+    if observe::awaits_end() {
+        open_devices().for_each(Device::report_pool);
+        observe::end();
+    }
 }
 
 fn or_fatal<T>(result: Result<T>) -> T {
@@ -71,6 +70,13 @@ static DEVICES: OnceLock<Devices> = OnceLock::new();
 
 #[inline]
 fn devices() -> &'static Devices {
+    DEVICES.get().unwrap_or_else(find_devices)
+}
+
+#[cold]
+fn find_devices() -> &'static Devices {
+    // Starting libomp starts an OMPT tool, and for that libomp asks how many devices there are.
+    libomp::offload_policy();
     DEVICES.get_or_init(|| or_fatal(Devices::find(startup())))
 }
 
@@ -104,6 +110,7 @@ impl Devices {
         let slot = usize::try_from(number).ok().and_then(|index| self.slots.get(index));
         match slot.zip(self.plugin.as_ref()) {
             Some((slot, plugin)) => Ok(Some(slot.open.get_or_init(|| {
+                ompt::connect();
                 or_fatal(Device::open(&slot.identity, plugin, slot.index_in_plugin, settings()))
             }))),
             None if number == count as i64 || number == INITIAL_DEVICE => Ok(None),

@@ -135,6 +135,53 @@ pub fn at_exit(handler: extern "C" fn()) {
     unsafe { libc::atexit(handler) };
 }
 
+/// The return address of the innermost call into this library. It walks the stack, which spares the
+/// entry points from noting it.
+pub fn caller() -> HostAddr {
+    #[repr(C)]
+    struct Search {
+        own: [u64; 2],
+        found: u64,
+    }
+    type Visit = extern "C" fn(*mut c_void, &mut Search) -> c_int;
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(visit: Visit, search: &mut Search) -> c_int;
+        fn _Unwind_GetIP(frame: *mut c_void) -> u64;
+    }
+    extern "C" fn visit(frame: *mut c_void, Search { own, found }: &mut Search) -> c_int {
+        // SAFETY: the unwinder passes a live frame.
+        *found = unsafe { _Unwind_GetIP(frame) };
+        // Anything but zero ends the walk.
+        c_int::from(!(own[0]..own[1]).contains(found))
+    }
+    static OWN: std::sync::LazyLock<HostRange> = std::sync::LazyLock::new(|| {
+        Objects::now()
+            .holding(HostAddr::of(&raw const EXITING))
+            .map(Object::extent)
+            .unwrap_or_default()
+    });
+    let mut search = Search { own: [OWN.begin.0, OWN.end.0], found: 0 };
+    // SAFETY: `visit` has the callback's type, and `search` outlives the call.
+    unsafe { _Unwind_Backtrace(visit, &mut search) };
+    HostAddr(search.found)
+}
+
+/// # Safety
+/// The range is valid to read for `'a`.
+pub unsafe fn bytes_at<'a>(range: HostRange) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { ompzc_plugin_api::abi::slice(range.begin.pointer(), range.bytes() as usize) }
+}
+
+/// False if any of the range has gone back to the system, as a large block does when it is freed.
+pub fn has_pages(range: HostRange) -> bool {
+    // SAFETY: no preconditions; this kind of `msync` only checks that the range is mapped.
+    unsafe {
+        let start = range.begin.0 & !(libc::sysconf(libc::_SC_PAGESIZE) as u64 - 1);
+        libc::msync(start as *mut c_void, (range.end.0 - start) as usize, libc::MS_ASYNC) == 0
+    }
+}
+
 /// Asks the kernel to back a range with pages now, rather than at each first touch.
 pub fn prefault(range: HostRange) {
     // Read-only data refuses the first.

@@ -52,6 +52,12 @@ pub struct Settings {
     pub log: Option<Targets>,
     /// With `%p` and `%r` still in it.
     pub trace: Option<PathBuf>,
+    pub summary: bool,
+    /// With `%p` and `%r` still in it.
+    pub profile: Option<PathBuf>,
+    pub profile_granularity_us: u64,
+    /// The file that `ompzc check` reads.
+    pub check: Option<PathBuf>,
     /// The bits of `LIBOMPTARGET_INFO`.
     pub info: u32,
     pub always_attach: bool,
@@ -81,6 +87,14 @@ impl Settings {
             memory: variables.choice("OMPZC_MEMORY", &memories)?.unwrap_or(Auto),
             log: variables.parsed("OMPZC_LOG", LOG_CHOICES, parse_filter)?,
             trace: variables.path("OMPZC_TRACE"),
+            summary: variables.switch("OMPZC_SUMMARY")?,
+            profile: variables.path("LIBOMPTARGET_PROFILE"),
+            profile_granularity_us: variables
+                .parsed("LIBOMPTARGET_PROFILE_GRANULARITY", "whole microseconds", |it| {
+                    it.parse().ok()
+                })?
+                .unwrap_or(0),
+            check: variables.path("OMPZC_CHECK"),
             info: variables.parsed("LIBOMPTARGET_INFO", bits, parse_bits)?.unwrap_or(0),
             always_attach: variables.switch("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS")?,
             eager_maps: variables.switch("OMPX_EAGER_ZERO_COPY_MAPS")?,
@@ -140,6 +154,9 @@ impl Variables<'_> {
             Some(false) => Some(ZeroCopy::Off("OMPZC_ZERO_COPY=off")),
             None => (value == "auto").then_some(ZeroCopy::Auto),
         })?;
+        if self.path("OMPZC_CHECK").is_some() {
+            return Ok(ZeroCopy::Off("ompzc check needs separate storage"));
+        }
         if let Some(choice) = ours {
             return Ok(choice);
         }

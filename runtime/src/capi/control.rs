@@ -7,6 +7,11 @@ use crate::source::Site;
 use crate::{observe, platform, registry};
 use std::ffi::{CString, c_int};
 
+/// A library's destructors run after the exit handlers and destructors of all that depend on it.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = platform::report_at_exit;
+
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_register_lib(descriptor: Pointer) {
     guarded(|| registry::register(HostAddr::of(descriptor)));

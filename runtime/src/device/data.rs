@@ -2,9 +2,10 @@
 
 use super::lane::Lanes;
 use super::{Device, Locked, State, Workspace};
+use crate::check::Lifetime;
 use crate::error::Result;
 use crate::mapping::{MapFlags, MapItem, Plan, Table, TransferReason, Translation};
-use crate::observe::{self, Construct, Event};
+use crate::observe::{self, Construct};
 use crate::source::Site;
 use ompzc_plugin_api::Capabilities;
 use parking_lot::MutexGuard;
@@ -41,7 +42,7 @@ impl Device {
         work: &mut Workspace,
     ) -> Result<()> {
         let Workspace { items, translations, plan, lanes, .. } = work;
-        observe::emit(|| Event::Construct { origin: self.origin(site), construct, items });
+        let observed = observe::enter(self.origin(site), construct, items);
         let mut state = self.lock_for(items);
         let rules = self.rules(&state, site);
         let State { table, memory, .. } = &mut *state;
@@ -61,7 +62,7 @@ impl Device {
             state.sweep(plan);
         }
         drop(state);
-        self.dump_if_asked(site);
+        observed.inspect(|&start| self.report_left(site, construct, start));
         Ok(())
     }
 
@@ -82,6 +83,15 @@ impl Device {
             return Ok(());
         }
         let lane = lanes.to(self)?;
+        if observe::is_stepwise() {
+            // SAFETY: the caller's promise.
+            return unsafe {
+                match observe::is_checking() {
+                    true => self.carry_out_checked(plan, Lifetime::Open, lane, self.origin(site)),
+                    false => self.carry_out_for_tool(state, plan, lane, self.origin(site)),
+                }
+            };
+        }
         // SAFETY: the caller's promise; the entries are locked or busy until the lane is finished.
         let mut run =
             || unsafe { lane.queue_steps(plan, self.origin(site)) }.and_then(|()| lane.finish());
@@ -102,8 +112,9 @@ impl Device {
         self.settled.notify_all();
     }
 
-    #[inline]
-    pub(super) fn dump_if_asked(&self, site: Site) {
+    #[cold]
+    pub(super) fn report_left(&self, site: Site, construct: Construct, start: u64) {
+        observe::leave(self.origin(site), construct, start);
         if observe::wants_table_dumps() {
             self.dump_table(site);
         }

@@ -8,8 +8,8 @@ use crate::error::{Error, Fault, Result};
 use crate::library::Library;
 use crate::mapping::{Residence, Step, Way};
 use crate::observe::{self, Event};
-use crate::registry;
 use crate::source::{Name, Site};
+use crate::{check, ompt, registry};
 use hashbrown::HashMap;
 use ompzc_loader::entry::{Entry, EntryKind};
 use ompzc_plugin_api::client::{Image, Kernel};
@@ -156,6 +156,7 @@ impl Device {
             device_number: self.identity.number,
             device_count: self.identity.count,
         };
+        ompt::loading(self.identity, source.bytes, library.descriptor);
         // SAFETY: the image is part of the program.
         let image = unsafe { self.driver.load_image(&source) }
             .map_err(|it| self.load_failure(library, it))?;
@@ -284,6 +285,7 @@ impl Device {
         let kernels: Vec<_> =
             images.kernels.extract_if(|id, _| library.extent.holds(*id)).collect();
         table.forget_library(library.extent, memory);
+        check::forget(self.identity, library.extent);
         // The image's destructors run as these go, and may call the runtime.
         drop(state);
         drop((kernels, orphans, loaded));

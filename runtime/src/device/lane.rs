@@ -1,5 +1,6 @@
 //! One thread's way to one device: a queue, and scratch memory for its launches.
 
+use super::meter::Meter;
 use super::{Device, Identity};
 use crate::address::{DeviceAddr, HostAddr, HostRange};
 use crate::error::Result;
@@ -13,6 +14,7 @@ use ompzc_plugin_api::{Capabilities, Direction, Transfer, client};
 pub(super) struct Lane {
     pub queue: client::Queue,
     pub scratch: Option<(Block, Stack)>,
+    pub meter: Option<Box<Meter>>,
     device: &'static Identity,
     eager_maps: bool,
 }
@@ -58,7 +60,9 @@ impl Lane {
 
     #[inline]
     pub fn finish(&mut self) -> Result<()> {
-        self.queue.finish().map_err(|cause| self.device.failure("finish its work", cause))
+        self.queue.finish().map_err(|cause| self.device.failure("finish its work", cause))?;
+        self.collect_timings();
+        Ok(())
     }
 
     /// Queues a plan's steps, and reports them.
@@ -68,26 +72,33 @@ impl Lane {
     /// and its entries stay as they are until the lane is finished.
     #[inline]
     pub unsafe fn queue_steps(&mut self, plan: &Plan, origin: Origin) -> Result<()> {
-        for step in &plan.steps {
-            observe::emit(|| Event::Step { origin, step });
-            match step {
-                Step::Transfer(transfer) if !transfer.elided => {
-                    for (host, at) in plan.pieces(transfer) {
-                        // SAFETY: the caller's promise.
-                        unsafe { self.copy(transfer.way, host, at, transfer.name) }?;
-                    }
-                }
-                Step::Attach { name, value, how: Attachment::Written(at), .. } => {
-                    // SAFETY: the caller's promise.
-                    unsafe { self.write_pointer(*at, value, *name) }?;
-                }
-                Step::Mapped { entry, new: true, .. }
-                    if self.eager_maps && entry.storage == Storage::Shared =>
-                {
-                    self.prepare_shared(entry.host);
-                }
-                _ => {}
+        // SAFETY: the caller's promise.
+        plan.steps.iter().try_for_each(|step| unsafe { self.queue_step(plan, step, origin) })
+    }
+
+    /// # Safety
+    /// As for [`Self::queue_steps`], and the step is one of the plan's.
+    #[inline]
+    pub unsafe fn queue_step(&mut self, plan: &Plan, step: &Step, origin: Origin) -> Result<()> {
+        observe::emit(|| Event::Step { origin, step });
+        match step {
+            // SAFETY: the caller's promise.
+            Step::Transfer(transfer) => unsafe {
+                self.metered_transfer(origin, transfer, |lane| {
+                    let (way, name) = (transfer.way, transfer.name);
+                    plan.pieces(transfer).try_for_each(|(host, at)| lane.copy(way, host, at, name))
+                })?;
+            },
+            Step::Attach { name, value, how: Attachment::Written(at), .. } => {
+                // SAFETY: the caller's promise.
+                unsafe { self.write_pointer(*at, value, *name) }?;
             }
+            Step::Mapped { entry, new: true, .. }
+                if self.eager_maps && entry.storage == Storage::Shared =>
+            {
+                self.prepare_shared(entry.host);
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -135,7 +146,13 @@ impl Device {
             return Ok(lane);
         }
         let (device, eager_maps) = (self.identity, self.settings.eager_maps);
-        Ok(Lane { queue: self.create_queue()?, scratch: None, device, eager_maps })
+        Ok(Lane {
+            queue: self.create_queue()?,
+            scratch: None,
+            meter: Meter::if_wanted(),
+            device,
+            eager_maps,
+        })
     }
 
     pub fn create_queue(&self) -> Result<client::Queue> {

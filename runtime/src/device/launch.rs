@@ -36,7 +36,7 @@ impl Device {
     #[inline]
     pub unsafe fn run_region(&'static self, region: &Region, work: &mut Workspace) -> Result<()> {
         let (origin, construct) = (self.origin(region.site), Construct::Target);
-        observe::emit(|| Event::Construct { origin, construct, items: &work.items });
+        let observed = observe::enter(origin, construct, &work.items);
         let in_team = region.nowait || libomp::in_team();
         // SAFETY: the caller's promise, for each step in turn. The plans and patches stay as they are
         // until the lane is finished.
@@ -51,11 +51,12 @@ impl Device {
             let launch = Launch { arguments: &work.arguments, geometry: region.geometry };
             let (name, image, geometry) = (&kernel.name, kernel.kind, region.geometry);
             observe::emit(|| Event::Launch { origin, kernel: name, image, geometry });
-            if work.loans.is_empty() && kernel.mirrors.is_empty() {
-                self.start_kernel(&kernel, &launch, in_team, lane)?;
-            } else {
-                self.run_with_care(&kernel, &launch, in_team, &work.loans, lane)?;
-            }
+            lane.metered_launch(origin, (name, &geometry), |lane| {
+                match work.loans.is_empty() && kernel.mirrors.is_empty() {
+                    true => self.start_kernel(&kernel, &launch, in_team, lane),
+                    false => self.run_with_care(&kernel, &launch, in_team, &work.loans, lane),
+                }
+            })?;
             if pipelined {
                 lane.queue_steps(&work.returns, origin)?;
             }
@@ -65,7 +66,10 @@ impl Device {
             }
             self.exit_region(region.site, pipelined, work)?;
         }
-        self.dump_if_asked(region.site);
+        if let Some(start) = observed {
+            self.report_private_freed(work);
+            self.report_left(region.site, construct, start);
+        }
         Ok(())
     }
 
@@ -88,13 +92,18 @@ impl Device {
         if !table.lent_pointers().is_empty() {
             loans.extend(table.lent_pointers().iter().map(|(&at, &value)| (at, value)));
         }
-        let pipelined = !in_team && !self.identity.has(Capabilities::IMMEDIATE_COPIES);
+        let pipelined = !in_team
+            && !self.identity.has(Capabilities::IMMEDIATE_COPIES)
+            && !observe::is_stepwise();
         if pipelined {
             table.return_early(items, &rules, plan, returns);
             table.set_busy(plan, true);
             drop(state);
             // SAFETY: the promise made to `run_region`; the entries are busy until `exit_region`.
             unsafe { lanes.to(self)?.queue_steps(plan, self.origin(region.site)) }?;
+        } else if observe::is_checking() {
+            // SAFETY: the promise made to `run_region`; the table is locked.
+            unsafe { self.enter_checked(region.site, in_team, work) }?;
         } else {
             // SAFETY: the promise made to `run_region`.
             unsafe { self.carry_out(&mut state, plan, lanes, region.site) }?;

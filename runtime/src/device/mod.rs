@@ -2,15 +2,18 @@
 //!
 //! The table decides, and this layer carries the decision out.
 
+mod checked;
 mod data;
 mod images;
 mod lane;
 mod launch;
 mod loans;
 mod memory;
+mod meter;
 mod mirrors;
 mod private;
 mod routines;
+mod watched;
 mod workspace;
 
 pub use launch::Region;
@@ -43,7 +46,7 @@ impl Identity {
     /// Makes the zero-copy decision known.
     pub fn announce(&self, settings: &Settings, unified: bool) {
         let decision = self.decide(settings, unified);
-        observe::emit(|| Event::Device { device: self, decision: &decision });
+        observe::announce(&Event::Device { device: self, decision: &decision });
         if decision.falls_short {
             let (number, name, why) = (self.number, &self.info.name, decision.reason);
             error::warn(&format!("device {number} ({name}) still copies ordinary memory: {why}"));
@@ -138,6 +141,7 @@ impl Device {
             unified: state.unified,
             always_attach: self.settings.always_attach,
             observed: observe::is_active() || self.settings.eager_maps,
+            counted: self.settings.summary,
         }
     }
 

@@ -8,6 +8,7 @@ use crate::mapping::{
     MapError, MapFlags, MapItem, Role, Step, Transfer, TransferReason, Translation, Way,
 };
 use crate::observe::{self, Event};
+use crate::ompt;
 use crate::pool::{End, Placement, Stack};
 use crate::source::{Name, Site};
 
@@ -56,19 +57,21 @@ impl Device {
                 }
             }
             translations[index] = Some(Translation { address: on_device(base), anchor: at });
+            ompt::allocated(self.identity, host, at);
             if !host.is_empty() && (item.has(MapFlags::TO) || item.role == Role::PrivatePointer) {
+                let (origin, way, name) = (self.origin(site), Way::ToDevice, item.name);
+                let transfer = Transfer::outside_table(way, host, at, TransferReason::Firstprivate);
+                let transfer = Transfer { name, ..transfer };
                 if observe::is_active() {
-                    let transfer = Transfer::outside_table(
-                        Way::ToDevice,
-                        host,
-                        at,
-                        TransferReason::Firstprivate,
-                    );
-                    let step = &Step::Transfer(Transfer { name: item.name, ..transfer });
-                    observe::emit(|| Event::Step { origin: self.origin(site), step });
+                    observe::announce(&Event::Step {
+                        origin,
+                        step: &Step::Transfer(transfer.clone()),
+                    });
                 }
                 // SAFETY: the caller's promise; the scratch is this lane's alone.
-                unsafe { lane.copy(Way::ToDevice, host, at, item.name) }?;
+                unsafe {
+                    lane.metered_transfer(origin, &transfer, |lane| lane.copy(way, host, at, name))
+                }?;
             }
         }
         for (at, value) in patches.iter() {

@@ -1,10 +1,11 @@
 //! What the `omp_target_*` routines do on a device.
 
-use super::{Device, Locked, Workspace, with_workspace};
+use super::{Device, Locked, State, Workspace, with_workspace};
 use crate::address::{DeviceAddr, HostAddr, HostRange};
 use crate::error::Result;
 use crate::mapping::{DeviceMemory, Mapping, Residence, Step, Transfer, TransferReason, Way};
 use crate::observe::{self, Event};
+use crate::ompt;
 use crate::policy::Reach;
 use crate::pool::Placement;
 use crate::source::{Name, Site};
@@ -16,7 +17,10 @@ const RELAY_BYTES: u64 = 16 << 20;
 impl Device {
     fn lock_at(&self, address: HostAddr) -> Locked<'_> {
         let mut state = self.state.lock();
-        self.settled.wait_while(&mut state, |it| it.table.is_busy(HostRange::new(address, 1)));
+        // A tool's callback would wait for the very copy that it is being told of.
+        let busy =
+            |it: &mut State| it.table.is_busy(HostRange::new(address, 1)) && !ompt::in_callback();
+        self.settled.wait_while(&mut state, busy);
         state
     }
 
@@ -44,27 +48,33 @@ impl Device {
 
     /// Fails if any of the range is mapped already, unless by this very association.
     pub fn associate(&self, host: HostRange, at: DeviceAddr) -> bool {
-        let table = &mut self.lock_at(host.begin).table;
-        if let Some(known) = table.mapping_at(host.begin) {
+        let mut state = self.lock_at(host.begin);
+        if let Some(known) = state.table.mapping_at(host.begin) {
             return (known.residence, known.host, known.device)
                 == (Some(Residence::Association), host, at);
         }
         let name = Name::default();
-        let entry = table.insert_resident(host, at, Residence::Association, name);
-        entry
-            .map(|entry| self.report(&Step::Mapped { name, range: host, entry, new: true }))
-            .is_ok()
+        let Ok(entry) = state.table.insert_resident(host, at, Residence::Association, name) else {
+            return false;
+        };
+        self.report(&Step::Mapped { name, range: host, entry, new: true });
+        drop(state);
+        ompt::associated(self.identity, host, at);
+        true
     }
 
     pub fn disassociate(&self, begin: HostAddr) -> bool {
-        let table = &mut self.lock_at(begin).table;
+        let mut state = self.lock_at(begin);
+        let table = &mut state.table;
         let removable =
             |it: &Mapping| it.residence == Some(Residence::Association) && it.hold_count == 0;
         let removed =
             table.mapping_at(begin).filter(removable).and_then(|_| table.remove_resident(begin));
-        removed
-            .map(|entry| self.report(&Step::Unmapped { name: entry.name, entry, last: true }))
-            .is_some()
+        let Some(entry) = removed else { return false };
+        self.report(&Step::Unmapped { name: entry.name, entry, last: true });
+        drop(state);
+        ompt::disassociated(self.identity, begin);
+        true
     }
 
     pub fn reach(&self) -> Reach {
@@ -101,7 +111,14 @@ impl Device {
             MemoryKind::Host | MemoryKind::Shared => self.allocate_host_visible(kind, bytes),
         };
         match outcome {
-            Ok(address) => Ok(Some(address)),
+            Ok(address) => {
+                ompt::allocated(
+                    self.identity,
+                    HostRange::new(HostAddr(0), bytes),
+                    DeviceAddr(address),
+                );
+                Ok(Some(address))
+            }
             Err(cause) if matches!(cause.kind, ErrorKind::OutOfMemory | ErrorKind::Unsupported) => {
                 Ok(None)
             }
@@ -130,12 +147,15 @@ impl Device {
         let mut state = self.state.lock();
         if let Some(block) = state.memory.allocations.remove(&DeviceAddr(address)) {
             state.memory.pool.release(block);
+            drop(state);
+            ompt::freed(self.identity, block.address);
             return Ok(true);
         }
         let Some((_, kind)) = state.memory.host_visible.remove(&HostAddr(address)) else {
             return Ok(false);
         };
         drop(state);
+        ompt::freed(self.identity, DeviceAddr(address));
         // SAFETY: the block came from the plugin with this kind, and the caller's promise.
         let freed = unsafe { self.driver.free(kind, address) };
         freed.map(|()| true).map_err(|cause| self.identity.failure("free a block", cause))
@@ -147,7 +167,7 @@ impl Device {
         if let Some(state) = self.state.try_lock_for(std::time::Duration::from_millis(100)) {
             let statistics = state.memory.pool.statistics();
             drop(state);
-            observe::emit(|| Event::Pool { device: self.identity, statistics });
+            observe::announce(&Event::Pool { device: self.identity, statistics });
         }
     }
 
@@ -175,17 +195,20 @@ impl Device {
         let other = HostRange::new(HostAddr(at.0), host.bytes());
         let in_place = !host.intersection(other).is_empty() && self.can_access(other);
         let transfer = Transfer::outside_table(way, host, at, TransferReason::Routine);
-        self.report(&Step::Transfer(Transfer { elided: in_place && host == other, ..transfer }));
+        let transfer = Transfer { elided: in_place && host == other, ..transfer };
+        self.report(&Step::Transfer(transfer.clone()));
         let (from, to) = if way == Way::ToDevice { (host, other) } else { (other, host) };
         // SAFETY: the promise made to `copy_between`.
         unsafe {
-            match in_place {
-                true => Span { source: from.begin.0, destination: to.begin.0, bytes: host.bytes() }
-                    .copy_on_host(),
-                false => work.lanes.to(self)?.copy(way, host, at, Name::default())?,
-            }
+            work.lanes.to(self)?.metered_transfer(self.origin(Site::default()), &transfer, |lane| {
+                if !in_place {
+                    return lane.copy(way, host, at, Name::default());
+                }
+                Span { source: from.begin.0, destination: to.begin.0, bytes: host.bytes() }
+                    .copy_on_host();
+                Ok(())
+            })
         }
-        Ok(())
     }
 }
 

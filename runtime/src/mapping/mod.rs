@@ -45,6 +45,8 @@ pub struct Rules {
     pub always_attach: bool,
     /// Plan also the steps that only observers care about.
     pub observed: bool,
+    /// Plan elided transfers, even if nothing else is observed.
+    pub counted: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -67,6 +67,10 @@ pub struct Transfer {
 }
 
 impl Transfer {
+    pub fn is_of_mapped_data(&self) -> bool {
+        self.storage_reason.is_some()
+    }
+
     /// A real transfer of data that has no entry.
     pub fn outside_table(
         way: Way,
@@ -227,7 +231,7 @@ impl Table {
     /// Plans a transfer, real or elided.
     #[inline]
     pub(super) fn transfer(&mut self, id: EntryId, what: Movement, rules: &Rules, plan: &mut Plan) {
-        if self[id].storage != Storage::Shared || rules.observed {
+        if self[id].storage != Storage::Shared || rules.observed || rules.counted {
             self.add_transfer(id, what, plan);
         }
     }

@@ -68,8 +68,8 @@ pub fn record(event: &Event<'_>) {
             statistics.peak_live_bytes,
             statistics.peak_held_bytes,
         ),
-        // It is printed in any case.
-        Event::Error { .. } => {}
+        // An error is printed in any case, and times are for the summary and the profile.
+        Event::Error { .. } | Event::Done { .. } | Event::Left { .. } | Event::End => {}
     }
 }
 

@@ -22,9 +22,13 @@ pub fn mapped(entry: &Mapping, new: bool) -> String {
     if new { why.to_owned() } else { format!("already present; {why}") }
 }
 
-/// What called for the transfer, and why it was or was not made.
 pub fn transfer(transfer: &Transfer) -> String {
-    let occasion = match transfer.reason {
+    transfer_for(transfer.reason, transfer.storage_reason)
+}
+
+/// What called for a transfer, and why it was or was not made.
+pub fn transfer_for(reason: TransferReason, storage_reason: Option<StorageReason>) -> String {
+    let occasion = match reason {
         TransferReason::NewMapping => "new mapping",
         TransferReason::LastReference => "last reference",
         TransferReason::Always => "always modifier",
@@ -35,7 +39,7 @@ pub fn transfer(transfer: &Transfer) -> String {
         TransferReason::Routine => "omp_target_memcpy",
         TransferReason::Planned => "memory plan",
     };
-    match transfer.storage_reason {
+    match storage_reason {
         Some(reason) => format!("{occasion}; {}", storage(reason)),
         None => occasion.to_owned(),
     }

@@ -2,21 +2,19 @@
 //!
 //! Each line is one write, so whatever ends the program, the lines so far are in the file.
 
-use super::{Event, Origin, reasons};
+use super::{Event, Interval, Origin, Work, output, reasons};
+use crate::address::HostRange;
 use crate::error;
 use crate::mapping::Step;
 use crate::pool::Statistics;
+use crate::source::Name;
+use ompzc_report::FORMAT;
 use parking_lot::Mutex;
 use serde::Serialize;
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
-
-const FORMAT: u32 = 1;
-const RANK_VARIABLES: [&str; 4] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+use std::time::UNIX_EPOCH;
 
 #[derive(Serialize)]
 struct Place {
@@ -35,6 +33,14 @@ struct Subject {
 }
 
 #[derive(Serialize)]
+struct Timing {
+    start_ns: u64,
+    duration_ns: u64,
+    clock: &'static str,
+    thread: u32,
+}
+
+#[derive(Serialize)]
 #[serde(tag = "event", rename_all = "lowercase")]
 enum Record<'a> {
     Header {
@@ -42,6 +48,7 @@ enum Record<'a> {
         version: &'a str,
         pid: u32,
         rank: Option<u32>,
+        unix_us: u64,
     },
     Device {
         device: u32,
@@ -95,6 +102,22 @@ enum Record<'a> {
         plugin: &'a str,
         image: &'a str,
     },
+    Copied {
+        #[serde(flatten)]
+        subject: Subject,
+        direction: &'a str,
+        reason: String,
+        digest: Option<String>,
+        #[serde(flatten)]
+        timing: Timing,
+    },
+    Ran {
+        kernel: &'a str,
+        #[serde(flatten)]
+        place: Place,
+        #[serde(flatten)]
+        timing: Timing,
+    },
     Pool {
         device: u32,
         #[serde(flatten)]
@@ -103,6 +126,7 @@ enum Record<'a> {
     Error {
         message: &'a str,
     },
+    End,
 }
 
 #[derive(Serialize)]
@@ -116,51 +140,26 @@ struct Line<'a> {
 struct Writer {
     file: File,
     path: PathBuf,
-    start: Instant,
     buffer: Vec<u8>,
 }
 
 static WRITER: Mutex<Option<Writer>> = Mutex::new(None);
 
-/// Returns whether the file is open. A failure of tracing never stops the program.
+/// Returns whether the file is open.
 pub fn start(pattern: &Path) -> bool {
-    let rank = RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.trim().parse().ok());
-    let pid = std::process::id();
-    let path = expand(pattern, pid, rank.unwrap_or(0));
-    match File::create(&path) {
-        Ok(file) => {
-            *WRITER.lock() = Some(Writer { file, path, start: Instant::now(), buffer: Vec::new() });
-            write(Record::Header { format: FORMAT, version: env!("CARGO_PKG_VERSION"), pid, rank });
-            true
-        }
-        Err(cause) => {
-            error::warn(&format!("OMPZC_TRACE: cannot create {}: {cause}", path.display()));
-            false
-        }
-    }
-}
-
-/// Fills in `%p` and `%r`; `%%` is a percent sign.
-fn expand(pattern: &Path, pid: u32, rank: u32) -> PathBuf {
-    let (mut path, mut rest) = (Vec::new(), pattern.as_os_str().as_bytes());
-    while let Some((&first, after)) = rest.split_first() {
-        let replacement = match (first, after.first()) {
-            (b'%', Some(b'p')) => Some(pid.to_string()),
-            (b'%', Some(b'r')) => Some(rank.to_string()),
-            (b'%', Some(b'%')) => Some("%".to_owned()),
-            _ => None,
-        };
-        rest = &after[usize::from(replacement.is_some())..];
-        path.extend(replacement.map_or(vec![first], String::into_bytes));
-    }
-    OsString::from_vec(path).into()
+    let Some((file, path)) = output::create("OMPZC_TRACE", pattern) else { return false };
+    *WRITER.lock() = Some(Writer { file, path, buffer: Vec::new() });
+    let unix_us = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+    let (version, pid, rank) = (env!("CARGO_PKG_VERSION"), std::process::id(), output::rank());
+    write(Record::Header { format: FORMAT, version, pid, rank, unix_us });
+    true
 }
 
 fn write(record: Record<'_>) {
     let mut slot = WRITER.lock();
-    let Some(Writer { file, path, start, buffer }) = &mut *slot else { return };
+    let Some(Writer { file, path, buffer }) = &mut *slot else { return };
     buffer.clear();
-    let line = Line { record, time_ns: start.elapsed().as_nanos() as u64 };
+    let line = Line { record, time_ns: output::now() };
     let written = serde_json::to_writer(&mut *buffer, &line).map_err(Into::into).and_then(|()| {
         buffer.push(b'\n');
         file.write_all(buffer)
@@ -184,7 +183,9 @@ pub fn record(event: &Event<'_>) {
         Event::Image { device, library, kind } => {
             Record::Image { device: device.number, library, image: kind.name() }
         }
-        Event::Construct { .. } => return,
+        Event::Construct { .. } | Event::Left { .. } => return,
+        Event::Done { origin, work, interval } => work_record(origin, work, interval),
+        Event::End => Record::End,
         Event::Step { origin, step } => step_record(origin, step),
         Event::Launch { origin, kernel, image, .. } => Record::Launch {
             kernel,
@@ -201,10 +202,32 @@ fn place(origin: Origin) -> Place {
     Place { device: origin.device.number, location: origin.site.location() }
 }
 
-fn step_record(origin: Origin, step: &Step) -> Record<'_> {
-    let (name, range) = step.subject();
+fn subject(origin: Origin, (name, range): (Name, HostRange)) -> Subject {
     let (address, bytes) = (range.begin.0, range.bytes());
-    let subject = Subject { name: name.expression(), place: place(origin), address, bytes };
+    Subject { name: name.expression(), place: place(origin), address, bytes }
+}
+
+fn work_record(origin: Origin, work: &Work, interval: Interval) -> Record<'_> {
+    let timing = Timing {
+        start_ns: interval.start,
+        duration_ns: interval.nanoseconds,
+        clock: if interval.on_device { "device" } else { "host" },
+        thread: output::thread_number(),
+    };
+    match work {
+        Work::Transfer { transfer, digest } => Record::Copied {
+            subject: subject(origin, (transfer.name, transfer.host)),
+            direction: reasons::direction(transfer.way),
+            reason: reasons::transfer(transfer),
+            digest: digest.map(|digest| format!("{digest:016x}")),
+            timing,
+        },
+        Work::Kernel(kernel) => Record::Ran { kernel, place: place(origin), timing },
+    }
+}
+
+fn step_record(origin: Origin, step: &Step) -> Record<'_> {
+    let subject = subject(origin, step.subject());
     match step {
         Step::Mapped { entry, new, .. } => Record::Map {
             subject,
@@ -227,15 +250,5 @@ fn step_record(origin: Origin, step: &Step) -> Record<'_> {
         },
         Step::Attach { how, .. } => Record::Attach { subject, reason: reasons::attachment(*how) },
         Step::Skipped { reason, .. } => Record::Skip { subject, reason: reasons::skip(*reason) },
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_pattern_takes_a_process_id_and_a_rank() {
-        assert_eq!(expand(Path::new("é/%p-%r.%%p%x%"), 12, 3), Path::new("é/12-3.%p%x%"));
     }
 }

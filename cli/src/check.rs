@@ -1,0 +1,142 @@
+//! `ompzc check`: runs a program with separate storage, and says where sharing would show.
+
+use crate::run;
+use anyhow::{Context, Result};
+use ompzc_report::check::{Hazard, Message};
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{ExitCode, ExitStatus};
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(mut_arg("zero_copy", |option| option.hide(true)))]
+pub struct Arguments {
+    /// Also write the verdict and the findings to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    #[command(flatten)]
+    run: run::Arguments,
+}
+
+/// Its values are the exit statuses.
+#[derive(Clone, Copy, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Safe = 0,
+    Unsafe = 1,
+    Unknown = 2,
+}
+
+/// What the program's processes said.
+#[derive(Default)]
+struct Findings {
+    hazards: Vec<Hazard>,
+    started: u64,
+    ended: u64,
+    launches: u64,
+    unified: u64,
+}
+
+impl Findings {
+    fn read(log: &str) -> Self {
+        let mut findings = Self::default();
+        // A line that a crash cut short goes with a missing `end`.
+        for message in log.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+            match message {
+                Message::Start => findings.started += 1,
+                Message::Unified => findings.unified += 1,
+                Message::End { launches } => {
+                    findings.ended += 1;
+                    findings.launches += launches;
+                }
+                Message::Hazard(hazard) => findings.hazards.push(hazard),
+            }
+        }
+        // Ranks find the same things.
+        let mut places = HashSet::new();
+        findings.hazards.retain(|hazard| places.insert(hazard.place()));
+        findings
+    }
+
+    /// Why the run does not show that the program is safe.
+    fn doubt(&self, status: ExitStatus) -> Option<String> {
+        Some(match () {
+            () if !status.success() => format!("the program failed ({status})"),
+            () if self.started == 0 => {
+                "the program never loaded this runtime; was it built for offloading?".into()
+            }
+            () if self.ended < self.started => {
+                "a process ended before the check was complete".into()
+            }
+            () if self.launches == 0 => "no kernel ran on a device".into(),
+            () => return None,
+        })
+    }
+
+    fn conclusion(&self, status: ExitStatus) -> (Verdict, String) {
+        let kernels = format!(
+            "{} kernel launch{}",
+            self.launches,
+            if self.launches == 1 { "" } else { "es" }
+        );
+        match (self.hazards.len(), self.doubt(status)) {
+            (0, Some(doubt)) => (Verdict::Unknown, format!("could not tell: {doubt}")),
+            (0, None) if self.unified == self.ended => {
+                let why = "it requires unified_shared_memory, so it shares whatever the setting";
+                (Verdict::Safe, format!("zero-copy makes no difference to this program: {why}"))
+            }
+            (0, None) => (Verdict::Safe, format!("no hazard found in {kernels}")),
+            (count, doubt) => {
+                let places = if count == 1 { "1 place".into() } else { format!("{count} places") };
+                let more =
+                    doubt.map(|it| format!("; there may be more, as {it}")).unwrap_or_default();
+                let advice = "fix them, or run with OMPZC_ZERO_COPY=off";
+                (
+                    Verdict::Unsafe,
+                    format!("zero-copy could change the results in {places}{more}\n  {advice}"),
+                )
+            }
+        }
+    }
+}
+
+pub fn check(arguments: &Arguments) -> ExitCode {
+    let verdict = run_checked(arguments).unwrap_or_else(|error| {
+        eprintln!("ompzc: error: {error:#}");
+        Verdict::Unknown
+    });
+    ExitCode::from(verdict as u8)
+}
+
+fn run_checked(arguments: &Arguments) -> Result<Verdict> {
+    let log = tempfile::NamedTempFile::with_prefix("ompzc-check-")
+        .context("cannot create a temporary file")?;
+    let mut command = arguments.run.command()?;
+    let status = command.env("OMPZC_CHECK", std::path::absolute(log.path())?).status();
+    let status = status.map_err(|cause| anyhow::anyhow!(run::why_not_started(&command, &cause)))?;
+    let findings = Findings::read(&String::from_utf8_lossy(&std::fs::read(log.path())?));
+    let (verdict, conclusion) = findings.conclusion(status);
+
+    // The program's own output keeps stdout to itself.
+    let mut out = std::io::stderr().lock();
+    for hazard in &findings.hazards {
+        writeln!(out, "{hazard}\n")?;
+    }
+    if findings.hazards.iter().any(|hazard| hazard.location.is_none()) {
+        writeln!(out, "Compile with -g for names and lines.")?;
+    }
+    writeln!(out, "ompzc check: {conclusion}")?;
+    if let Some(path) = &arguments.json {
+        let json = serde_json::json!({
+            "format": ompzc_report::FORMAT,
+            "verdict": verdict,
+            "doubt": findings.doubt(status),
+            "launches": findings.launches,
+            "hazards": findings.hazards,
+        });
+        std::fs::write(path, format!("{json:#}\n"))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(verdict)
+}

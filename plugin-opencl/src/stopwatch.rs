@@ -1,0 +1,60 @@
+//! Times work on a queue by the device's clock, with a marker event before it and one after.
+
+use crate::error::DriverResult;
+use ompzc_plugin_api::{Result, Timing};
+use opencl3::command_queue::CommandQueue;
+use opencl3::event::Event;
+use std::collections::VecDeque;
+
+#[derive(Default)]
+pub struct Stopwatch {
+    /// It has been used, so the driver's queue is made with profiling.
+    pub in_use: bool,
+    running: bool,
+    /// Set at the first command. Work done on the calling thread needs no marker.
+    before: Option<Event>,
+    laps: VecDeque<Option<[Event; 2]>>,
+}
+
+fn mark(queue: &CommandQueue) -> Result<Event> {
+    // SAFETY: the marker waits for no event but the queue's own earlier commands.
+    unsafe { queue.enqueue_marker_with_wait_list(&[]) }.during("clEnqueueMarkerWithWaitList")
+}
+
+impl Stopwatch {
+    pub fn start(&mut self) {
+        (self.in_use, self.running) = (true, true);
+    }
+
+    #[inline]
+    pub fn before_command(&mut self, queue: &CommandQueue) -> Result<()> {
+        if self.running && self.before.is_none() {
+            self.before = Some(mark(queue)?);
+        }
+        Ok(())
+    }
+
+    /// Returns whether it has put a marker on the queue.
+    pub fn stop(&mut self, queue: Option<&CommandQueue>) -> Result<bool> {
+        self.running = false;
+        let lap = match self.before.take().zip(queue) {
+            Some((before, queue)) => Some([before, mark(queue)?]),
+            None => None,
+        };
+        let marked = lap.is_some();
+        self.laps.push_back(lap);
+        Ok(marked)
+    }
+
+    pub fn take(&mut self) -> Option<Timing> {
+        let [before, after] = self.laps.pop_front()??;
+        let (start, end) =
+            (before.profiling_command_end().ok()?, after.profiling_command_end().ok()?);
+        // The moment at which the host queued the second marker is known on both clocks.
+        let stopped = after.profiling_command_queued().ok()?;
+        Some(Timing {
+            start_ns: start.wrapping_sub(stopped) as i64,
+            duration_ns: end.checked_sub(start)?,
+        })
+    }
+}

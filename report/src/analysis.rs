@@ -1,0 +1,132 @@
+//! Turns traces into a report, one event at a time.
+
+use crate::timeline::{Activity, Timeline};
+use crate::trace::{self, Event, Fields, Header, TraceError, as_str};
+use crate::waste::{Copy, Finder, Range};
+use crate::{Direction, Ledger, Report, VariableId};
+use std::io::Read;
+
+/// How the `reason` of a copy starts when a mapping's start or end made it.
+const MAPPING_OCCASIONS: [&str; 2] = ["new mapping", "last reference"];
+
+/// The process whose events are being read.
+#[derive(Default)]
+struct Process {
+    /// Its writer is one that marks a normal exit.
+    promises_end: bool,
+    ended: bool,
+    error: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Analysis {
+    ledger: Ledger,
+    finder: Finder,
+    timeline: Timeline,
+    process: Process,
+    warnings: Vec<String>,
+}
+
+impl Analysis {
+    /// Adds one trace, or several that were joined. `name` is for warnings.
+    pub fn read(&mut self, name: &str, source: impl Read) -> Result<(), TraceError> {
+        let cut_line = trace::read(source, |event, fields| self.note(name, event, fields))?;
+        if let Some(line) = cut_line {
+            self.process.promises_end = false;
+            self.warnings
+                .push(format!("{name} is cut short in line {line}; the lines before it were read"));
+        }
+        self.end_process(name);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> (Report, Timeline) {
+        self.timeline.name_rows(&self.ledger);
+        let waste = self.finder.into_findings(self.ledger.variables());
+        (Report { waste, warnings: self.warnings, ..self.ledger.into_report() }, self.timeline)
+    }
+
+    fn note(&mut self, name: &str, event: Event<'_>, fields: &Fields<'_>) {
+        let location = as_str(&fields.location);
+        match event {
+            Event::Header(header) => self.start_process(name, &header),
+            Event::Device(device) => self.ledger.add_device(device),
+            Event::Transfer { bytes, elided: true, .. } => {
+                let variable = self.variable(fields);
+                self.ledger.add_elisions(variable, 1, bytes);
+                self.timeline.add(Activity::Elided(variable), fields.time_ns, 0, bytes);
+            }
+            Event::Transfer { direction, bytes, elided: false } => {
+                let (variable, reason) = (self.variable(fields), as_str(&fields.reason));
+                self.ledger.add_copies(variable, direction, reason.unwrap_or_default(), 1, bytes);
+            }
+            Event::Copied { direction, bytes } => self.note_copied(direction, bytes, fields),
+            Event::Launch { kernel } => {
+                let kernel = self.ledger.kernel(kernel, location);
+                self.ledger.add_launches(kernel, 1, 0);
+            }
+            Event::Ran { kernel } => {
+                let kernel = self.ledger.kernel(kernel, location);
+                self.ledger.add_launches(kernel, 0, fields.duration_ns);
+                self.timeline.add(Activity::Kernel(kernel), fields.start_ns, fields.duration_ns, 0);
+                self.finder.note_launch(fields.device);
+            }
+            Event::Unmap { bytes } if fields.removed => {
+                self.finder.note_removal(range_of(fields, bytes));
+            }
+            Event::Pool(pool) => self.ledger.add_pool(pool),
+            Event::Error { message } => self.process.error = Some(message),
+            Event::End => self.process.ended = true,
+            Event::Unmap { .. } | Event::Other => {}
+        }
+    }
+
+    fn variable(&mut self, fields: &Fields<'_>) -> VariableId {
+        self.ledger.variable(as_str(&fields.name), as_str(&fields.location))
+    }
+
+    fn note_copied(&mut self, direction: Direction, bytes: u64, fields: &Fields<'_>) {
+        let (variable, nanoseconds) = (self.variable(fields), fields.duration_ns);
+        self.ledger.add_copy_time(variable, nanoseconds);
+        let activity = match direction {
+            Direction::ToDevice => Activity::ToDevice(variable),
+            Direction::ToHost => Activity::ToHost(variable),
+        };
+        self.timeline.add(activity, fields.start_ns, nanoseconds, bytes);
+        // Only copies of mapped data have a digest.
+        if let Some(Ok(digest)) = as_str(&fields.digest).map(|it| u64::from_str_radix(it, 16)) {
+            let reason = as_str(&fields.reason).unwrap_or_default();
+            let by_mapping = MAPPING_OCCASIONS.iter().any(|it| reason.starts_with(it));
+            let copy = Copy { variable, direction, nanoseconds, digest, by_mapping };
+            self.finder.note_copy(range_of(fields, bytes), copy);
+        }
+    }
+
+    fn start_process(&mut self, name: &str, header: &Header) {
+        self.end_process(name);
+        self.process.promises_end = header.unix_us.is_some();
+        self.ledger.add_process();
+        let label = match (header.rank, header.pid) {
+            (Some(rank), _) => format!("rank {rank}"),
+            (None, Some(pid)) => format!("process {pid}"),
+            (None, None) => name.to_owned(),
+        };
+        self.timeline.start_process(label, header.unix_us);
+    }
+
+    fn end_process(&mut self, name: &str) {
+        let Process { promises_end, ended, error } = std::mem::take(&mut self.process);
+        self.finder.end_process(ended);
+        self.warnings.extend(match error {
+            Some(message) => Some(format!("{name} ends with an error: {message}")),
+            None if promises_end && !ended => {
+                Some(format!("{name} is cut short: its program crashed, was killed or still runs"))
+            }
+            None => None,
+        });
+    }
+}
+
+fn range_of(fields: &Fields<'_>, bytes: u64) -> Range {
+    Range { device: fields.device, address: fields.address, bytes }
+}

@@ -1,0 +1,183 @@
+//! Finds copies that a better placement of constructs would save.
+//!
+//! It follows each host range from one real copy to the next. Digests tell whether the bytes changed.
+
+use crate::model::add;
+use crate::{Direction, Variable, VariableId, Waste, WasteKind};
+use hashbrown::HashMap;
+use std::cmp::Reverse;
+
+/// Past this many ranges their histories start afresh, which bounds the memory.
+const RANGES_FOLLOWED: usize = 100_000;
+/// Less than this, if it changes at each step, is a parameter or a result and has to move.
+const BULK_BYTES: u64 = 4096;
+/// One repeat is no loop.
+const LOOP_REPEATS: u64 = 2;
+
+/// One real copy of mapped data.
+#[derive(Clone, Copy)]
+pub struct Copy {
+    pub variable: VariableId,
+    pub direction: Direction,
+    pub nanoseconds: u64,
+    pub digest: u64,
+    /// The start or the end of a mapping made it, rather than an update.
+    pub by_mapping: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Range {
+    pub device: u32,
+    pub address: u64,
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+struct History {
+    last: Option<Copy>,
+    /// The last copy each way, by the construct that made it.
+    senders: [Option<VariableId>; 2],
+    /// The device's launch count at the last copy, if that went in and is not waste already.
+    awaits_kernel: Option<u64>,
+}
+
+#[derive(Default)]
+struct Cost {
+    copies: u64,
+    bytes: u64,
+    nanoseconds: u64,
+}
+
+#[derive(Default)]
+struct Costs(HashMap<(WasteKind, VariableId), Cost>);
+
+impl Costs {
+    fn charge(&mut self, kind: WasteKind, copy: &Copy, range: Range) {
+        let cost = self.0.entry((kind, copy.variable)).or_default();
+        cost.copies += 1;
+        add(&mut cost.bytes, range.bytes);
+        add(&mut cost.nanoseconds, copy.nanoseconds);
+    }
+
+    /// The device is losing what was last sent. That was waste if no kernel has run since.
+    fn charge_if_unused(&mut self, history: &mut History, range: Range, launches: u64) {
+        if let Some(copy) = history.last.filter(|_| history.awaits_kernel.take() == Some(launches))
+        {
+            self.charge(WasteKind::Unused, &copy, range);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Finder {
+    histories: HashMap<Range, History>,
+    launches: HashMap<u32, u64>,
+    costs: Costs,
+}
+
+impl History {
+    fn judge(&self, copy: &Copy, bytes: u64) -> Option<WasteKind> {
+        let last = self.last?;
+        let unchanged = copy.digest == last.digest;
+        let again = copy.by_mapping && self.senders[copy.direction as usize] == Some(copy.variable);
+        match (last.direction, copy.direction) {
+            (_, Direction::ToHost) if unchanged && bytes >= BULK_BYTES => {
+                Some(WasteKind::ReturnedUnchanged)
+            }
+            (_, Direction::ToHost) => (again && bytes >= BULK_BYTES).then_some(WasteKind::Remapped),
+            _ if again && (unchanged || bytes >= BULK_BYTES) => Some(WasteKind::Remapped),
+            _ if !unchanged => None,
+            (Direction::ToHost, _) => Some(WasteKind::RoundTrip),
+            _ if copy.by_mapping => Some(WasteKind::Remapped),
+            _ => Some(WasteKind::Resent),
+        }
+    }
+}
+
+impl Finder {
+    pub fn note_launch(&mut self, device: u32) {
+        *self.launches.entry(device).or_default() += 1;
+    }
+
+    fn launches_on(&self, device: u32) -> u64 {
+        self.launches.get(&device).copied().unwrap_or(0)
+    }
+
+    pub fn note_copy(&mut self, range: Range, copy: Copy) {
+        if self.histories.len() >= RANGES_FOLLOWED && !self.histories.contains_key(&range) {
+            self.histories.clear();
+        }
+        let launches = self.launches_on(range.device);
+        let history = self.histories.entry(range).or_default();
+        let verdict = history.judge(&copy, range.bytes);
+        let goes_in = copy.direction == Direction::ToDevice;
+        match verdict {
+            Some(kind) => self.costs.charge(kind, &copy, range),
+            None if goes_in => self.costs.charge_if_unused(history, range, launches),
+            None => {}
+        }
+        history.last = Some(copy);
+        history.senders[copy.direction as usize] = Some(copy.variable);
+        history.awaits_kernel = (goes_in && verdict.is_none()).then_some(launches);
+    }
+
+    pub fn note_removal(&mut self, range: Range) {
+        let launches = self.launches_on(range.device);
+        if let Some(history) = self.histories.get_mut(&range) {
+            self.costs.charge_if_unused(history, range, launches);
+        }
+    }
+
+    /// Addresses mean nothing in the next process. A crash may have come before a kernel that
+    /// would have used the data.
+    pub fn end_process(&mut self, exited: bool) {
+        for (range, mut history) in std::mem::take(&mut self.histories) {
+            if exited {
+                self.costs.charge_if_unused(&mut history, range, self.launches_on(range.device));
+            }
+        }
+        self.launches.clear();
+    }
+
+    pub fn into_findings(self, variables: &[Variable]) -> Vec<Waste> {
+        let costs = self.costs.0.into_iter();
+        let mut findings: Vec<_> = costs
+            .filter(|((kind, _), cost)| *kind != WasteKind::Remapped || cost.copies >= LOOP_REPEATS)
+            .map(|((kind, id), Cost { copies, bytes, nanoseconds })| {
+                let (name, location) =
+                    (variables[id.0].name.clone(), variables[id.0].location.clone());
+                let (problem, remedy) = advice(kind);
+                Waste { kind, name, location, copies, bytes, copy_ns: nanoseconds, problem, remedy }
+            })
+            .collect();
+        findings.sort_by_cached_key(|it| {
+            (Reverse(it.bytes), it.kind, it.location.clone(), it.name.clone())
+        });
+        findings
+    }
+}
+
+fn advice(kind: WasteKind) -> (&'static str, &'static str) {
+    match kind {
+        WasteKind::Remapped => (
+            "is mapped again at every step",
+            "map it once, with `target data` around the loop; use `target update` where the host needs it",
+        ),
+        WasteKind::Resent => (
+            "is sent again unchanged",
+            "send it only after the host has changed it, unless this resets what a kernel wrote",
+        ),
+        WasteKind::RoundTrip => (
+            "makes a round trip: it goes back to the device just as it came from there",
+            "leave it on the device, with one `target data` around both constructs",
+        ),
+        WasteKind::ReturnedUnchanged => (
+            "is copied back although the device did not change it",
+            "map it `to`, or drop the `target update from`",
+        ),
+        WasteKind::Unused => (
+            "is sent, but no kernel runs before it is replaced or dropped",
+            "map it `alloc`, or drop this transfer",
+        ),
+    }
+}
