@@ -34,7 +34,7 @@ int main(int argc, char **argv) {
       if (row % (n - 1) == 0 || column % (n - 1) == 0)
         grid[row * n + column] = next[row * n + column] = exact(row, column, n);
 
-#pragma omp target data map(tofrom : grid[0:n * n]) map(to : next[0:n * n])
+#pragma omp target data map(tofrom : grid[0:n * n], next[0:n * n])
   do {
     for (int pair = 0; pair < 50; pair++, sweeps += 2) {
       sweep(next, grid, n);

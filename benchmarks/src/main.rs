@@ -4,6 +4,7 @@
 
 mod chart;
 mod driver_cost;
+mod insight;
 mod measure;
 mod peers;
 mod runtime;
@@ -30,6 +31,9 @@ const SUITES: &[(&str, Suite)] = &[
     ("opencl-launch", driver_cost::launch),
     ("opencl-start-up", driver_cost::start_up),
     ("eager", runtime::eager_maps),
+    ("summary", insight::summary),
+    ("check", insight::check),
+    ("report", insight::report),
 ];
 
 #[derive(Parser)]

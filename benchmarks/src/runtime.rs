@@ -7,9 +7,9 @@ use crate::table::{heading, ratio, row};
 use ompzc_tests::{Compiler, Program};
 use std::process::Command;
 
-const MEBIBYTE: f64 = (1 << 20) as f64;
+pub const MEBIBYTE: f64 = (1 << 20) as f64;
 
-const OPERATIONS: [&str; 7] = [
+pub const OPERATIONS: [&str; 7] = [
     "launch_empty",
     "launch_three_maps",
     "update_global",

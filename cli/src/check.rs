@@ -2,7 +2,7 @@
 
 use crate::run;
 use anyhow::{Context, Result};
-use ompzc_report::check::{Hazard, Message};
+use ompzc_report::check::{Hazard, HazardKind, Message};
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
@@ -15,6 +15,9 @@ pub struct Arguments {
     /// Also write the verdict and the findings to this file, as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Variables that the host never reads after the device has written them, such as tmp,work
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    scratch: Vec<String>,
     #[command(flatten)]
     run: run::Arguments,
 }
@@ -101,6 +104,15 @@ impl Findings {
     }
 }
 
+/// `scratch` may be the list item as written, or only the array's name.
+fn excuses(scratch: &str, hazard: &Hazard) -> bool {
+    let compact = |text: &str| text.split_whitespace().collect::<String>();
+    let (item, scratch) = (compact(hazard.name.as_deref().unwrap_or_default()), compact(scratch));
+    let section = item.strip_prefix(&scratch).filter(|_| !scratch.is_empty());
+    hazard.kind == HazardKind::DiscardedDeviceWrite
+        && section.is_some_and(|it| it.is_empty() || it.starts_with('['))
+}
+
 pub fn check(arguments: &Arguments) -> ExitCode {
     let verdict = run_checked(arguments).unwrap_or_else(|error| {
         eprintln!("ompzc: error: {error:#}");
@@ -115,7 +127,8 @@ fn run_checked(arguments: &Arguments) -> Result<Verdict> {
     let mut command = arguments.run.command()?;
     let status = command.env("OMPZC_CHECK", std::path::absolute(log.path())?).status();
     let status = status.map_err(|cause| anyhow::anyhow!(run::why_not_started(&command, &cause)))?;
-    let findings = Findings::read(&String::from_utf8_lossy(&std::fs::read(log.path())?));
+    let mut findings = Findings::read(&String::from_utf8_lossy(&std::fs::read(log.path())?));
+    findings.hazards.retain(|hazard| !arguments.scratch.iter().any(|name| excuses(name, hazard)));
     let (verdict, conclusion) = findings.conclusion(status);
 
     // The program's own output keeps stdout to itself.

@@ -14,7 +14,7 @@ System::System(std::vector<Particle> initial) : particles(std::move(initial)) {
 
 System::~System() {
   Particle *all = particles.data();
-#pragma omp target exit data map(release : all[0:particles.size()])
+#pragma omp target exit data map(from : all[0:particles.size()])
 }
 
 // One leapfrog step.

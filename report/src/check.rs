@@ -41,7 +41,7 @@ pub struct Hazard {
     pub mapped_at: Option<String>,
     /// The last kernel before that construct that could reach the data.
     pub kernel_at: Option<String>,
-    /// The size of the mapping, from whose start the offsets count.
+    /// The size of the named data, from whose start the offsets count.
     pub mapped_bytes: u64,
     pub first_byte: u64,
     pub last_byte: u64,
@@ -68,8 +68,8 @@ impl HazardKind {
             Self::DiscardedDeviceWrite => [
                 "is written on the device and never copied back",
                 "the host's own data would change",
-                "map it `from` or `tofrom` to keep the result; for scratch space use `private`, \
-                 `firstprivate` or omp_target_alloc",
+                "map it `from` or `tofrom` to keep the result, or work on a `firstprivate` copy; if the \
+                 host never reads it again, say so with --scratch",
             ],
             Self::UnsentHostWrite => [
                 "was written on the host, and this kernel runs without an update",

@@ -110,6 +110,7 @@ fn fields_of(line: &[u8]) -> serde_json::Result<Fields<'_>> {
         Ok(Kind { event }) if !KNOWN_EVENTS.contains(&event.as_str()) => {
             Ok(Fields { event: Some(Text(event.into())), ..Fields::default() })
         }
+        Err(broken) if !broken.is_data() => Err(broken),
         _ => Err(cause),
     })
 }

@@ -75,7 +75,12 @@ impl Run<'_> {
     }
 
     pub fn finish(self) -> Outcome {
-        let mut launcher = vec![product_folder().join("ompzc").into(), "run".into()];
+        self.finish_under("run")
+    }
+
+    /// `subcommand` is `run` or `check`.
+    pub fn finish_under(self, subcommand: &str) -> Outcome {
+        let mut launcher = vec![product_folder().join("ompzc").into(), subcommand.into()];
         launcher.extend(self.options.iter().cloned().chain(["--".into()]));
         self.start(launcher)
     }

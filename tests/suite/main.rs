@@ -3,6 +3,7 @@
 
 mod command;
 mod data_model;
+mod insight;
 mod kernels;
 mod libraries;
 mod plans;

@@ -5,6 +5,8 @@ use super::compare::{self, Difference};
 use crate::address::{DeviceAddr, HostAddr, HostRange};
 use crate::error::Result;
 use crate::mapping::Mapping;
+use crate::source::Name;
+use hashbrown::HashMap;
 use ompzc_report::check::{Hazard, HazardKind};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -25,6 +27,8 @@ pub struct Shadow {
     /// What an attached pointer to it holds, which for a section may lie outside it.
     pub device_base: DeviceAddr,
     name: Option<String>,
+    /// A struct's mapping has no name, but the members that were listed have.
+    members: HashMap<HostRange, String>,
     mapped_at: Option<String>,
     pub kernel_at: Option<String>,
     /// What both sides last held. `None` while the host's own bytes are still that.
@@ -46,6 +50,7 @@ impl Shadow {
             device: entry.device,
             device_base: entry.device_address(entry.base),
             name: entry.name.expression(),
+            members: HashMap::new(),
             mapped_at: entry.site.location(),
             kernel_at: None,
             agreed: None,
@@ -53,6 +58,12 @@ impl Shadow {
             unsent: None,
             in_step: false,
             leftover: None,
+        }
+    }
+
+    pub fn note_member(&mut self, range: HostRange, name: Name) {
+        if self.name.is_none() && self.host.contains(range) {
+            self.members.extend(name.expression().map(|name| (range, name)));
         }
     }
 
@@ -143,18 +154,23 @@ impl Shadow {
         location: Option<String>,
         bytes: Difference,
     ) -> Hazard {
+        let address = |offset: usize| HostAddr(self.host.begin.0 + offset as u64);
+        let holders = self.members.iter().filter(|(range, _)| range.holds(address(bytes.first)));
+        let member = holders.min_by_key(|(range, name)| (range.bytes(), *name));
+        let (named, name) =
+            member.map_or((self.host, self.name.clone()), |it| (*it.0, Some(it.1.clone())));
         Hazard {
             kind,
             device,
-            name: self.name.clone(),
+            name,
             location: location
                 .or_else(|| self.kernel_at.clone())
                 .or_else(|| self.mapped_at.clone()),
             mapped_at: self.mapped_at.clone(),
             kernel_at: self.kernel_at.clone(),
-            mapped_bytes: self.host.bytes(),
-            first_byte: bytes.first as u64,
-            last_byte: bytes.last as u64,
+            mapped_bytes: named.bytes(),
+            first_byte: address(bytes.first).0 - named.begin.0,
+            last_byte: address(bytes.last).0 - named.begin.0,
             differing_bytes: bytes.count as u64,
         }
     }

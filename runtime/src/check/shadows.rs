@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 
 /// Snapshots are reused, since faulting a large one in costs more than filling it.
 const SPARE_SNAPSHOTS: usize = 8;
+const EVERYTHING: HostRange = HostRange { begin: HostAddr(0), end: HostAddr(u64::MAX) };
 
 #[derive(Default)]
 pub struct Shadows {
@@ -115,8 +116,9 @@ impl Shadows {
     pub fn after(&mut self, plan: &Plan, site: Site, memories: &mut impl Memories) -> Result<()> {
         for step in &plan.steps {
             match *step {
-                Step::Transfer(Transfer { host, reason, .. }) => {
+                Step::Transfer(Transfer { host, reason, name, .. }) => {
                     let Some(shadow) = holding(&mut self.all, host.begin) else { continue };
+                    shadow.note_member(host, name);
                     shadow.in_step |=
                         reason == TransferReason::LastReference && host == shadow.host;
                     if !shadow.in_step && reason != TransferReason::NewMapping {
@@ -188,23 +190,12 @@ impl Shadows {
         memories: &mut impl Memories,
     ) -> Result<()> {
         self.launches += 1;
-        let all = HostRange::new(HostAddr(0), u64::MAX);
-        let arguments = items.iter().zip(translations).filter_map(|(item, translation)| {
-            let begin = match (translation, item.role) {
-                // An attachment's target is an item of its own, or is found through its holder.
-                (_, Role::Attach) => None,
-                (Some(translation), _) => self.by_device.get(&translation.anchor).copied(),
-                // It may be a device pointer from `use_device_ptr`.
-                (None, _) => self.at_device(DeviceAddr(item.base.0)),
-            };
-            let named_too = |other: &MapItem| other.is_sized_data() && other.base == item.base;
-            match item.is_sized_data() {
-                true => Some((begin?, item.range)),
-                false => begin.filter(|_| !items.iter().any(named_too)).zip(Some(all)),
+        for item in items.iter().filter(|item| item.is_sized_data()) {
+            if let Some(shadow) = holding(&mut self.all, item.range.begin) {
+                shadow.note_member(item.range, item.name);
             }
-        });
-        let mut waiting: Vec<_> =
-            arguments.chain(self.roots.values().map(|&it| (it, all))).collect();
+        }
+        let mut waiting = self.entry_points(items, translations);
         let (mut seen, location) = (HashSet::new(), site.location());
         while let Some((begin, range)) = waiting.pop() {
             let Some(shadow) = self.all.get_mut(&begin) else { continue };
@@ -214,7 +205,7 @@ impl Shadows {
             }
             shadow.kernel_at.clone_from(&location);
             let targets = shadow.pointers.range(shadow.offsets(range)).filter_map(|it| *it.1);
-            waiting.extend(targets.map(|target| (target, all)));
+            waiting.extend(targets.map(|target| (target, EVERYTHING)));
             if let Some(unsent) = shadow.newer_on(Side::Host, range, &mut self.buffer, memories)? {
                 shadow.unsent = Some(unsent);
                 tell(shadow.hazard(
@@ -226,6 +217,30 @@ impl Shadows {
             }
         }
         Ok(())
+    }
+
+    /// The mappings that a kernel is handed, each with the part of it that the construct names.
+    fn entry_points(
+        &self,
+        items: &[MapItem],
+        translations: &[Option<Translation>],
+    ) -> Vec<(HostAddr, HostRange)> {
+        let sections: HashSet<_> =
+            items.iter().filter(|it| it.is_sized_data()).map(|it| it.base).collect();
+        let arguments = items.iter().zip(translations).filter_map(|(item, translation)| {
+            let begin = match (translation, item.role) {
+                // An attachment's target is an item of its own, or is found through its holder.
+                (_, Role::Attach) => None,
+                (Some(translation), _) => self.by_device.get(&translation.anchor).copied(),
+                // It may be a device pointer from `use_device_ptr`.
+                (None, _) => self.at_device(DeviceAddr(item.base.0)),
+            }?;
+            match item.is_sized_data() {
+                true => Some((begin, item.range)),
+                false => (!sections.contains(&item.base)).then_some((begin, EVERYTHING)),
+            }
+        });
+        arguments.chain(self.roots.values().map(|&target| (target, EVERYTHING))).collect()
     }
 
     pub fn inspect_leftovers(&mut self, memories: &mut impl Memories) -> Result<()> {

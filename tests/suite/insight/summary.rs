@@ -1,0 +1,58 @@
+//! The table at exit.
+
+use super::{source, traced};
+use ompzc_tests::{Build, Compiler, Mode, ompzc, succeed};
+
+#[test]
+fn the_summary_is_the_report_of_the_same_run() {
+    for (compiler, image, memory) in
+        [(Compiler::Clang22, "native", "auto"), (Compiler::Ompzc, "opencl", "buffer")]
+    {
+        let program = source("waste.c").compiler(compiler).build();
+        let (outcome, trace) = traced(&program, "trace", &[("OMPZC_MEMORY", memory)]);
+        outcome.assert_ran_on("opencl", image);
+        let report = succeed(ompzc().arg("report").arg(trace));
+        let tables = report.split("\nWaste\n").next().unwrap();
+        assert_eq!(outcome.stderr, tables.replacen("ompzc report", "ompzc summary", 1));
+    }
+}
+
+/// The cells of the row that starts with `name`, less its location.
+fn row<'a>(summary: &'a str, name: &str) -> Vec<&'a str> {
+    let line = summary.lines().find(|line| line.starts_with(&format!("{name} ")));
+    let cells = line.unwrap_or_else(|| panic!("{summary}")).split("  ").map(str::trim);
+    cells.filter(|cell| !cell.is_empty()).skip(2).collect()
+}
+
+#[test]
+fn it_says_what_was_elided_and_why_the_rest_was_copied() {
+    let program = Build::new("globals.c").build();
+    let summary =
+        program.run().env("OMPZC_SUMMARY", " Yes ").env("OMPZC_TRACE", "").finish().stderr;
+    let (scale, heap) = (row(&summary, "scale"), row(&summary, "x[0:N]"));
+    assert_eq!(scale[..3], ["8 B", "-", "-"]);
+    assert_eq!(scale[4], "target update; a declare-target global lives in the device image");
+    assert!(heap.len() == 4 && heap[..2] == ["-", "-"] && heap[2].ends_with('B'), "{summary}");
+}
+
+#[test]
+fn counts_stay_exact_when_only_a_sample_is_timed() {
+    let program = source("many_launches.c").build();
+    for zero_copy in [false, true] {
+        let run = program.run().mode(Mode { plugin: "host", zero_copy }).options(["--summary"]);
+        let outcome = run.env("OMPZC_TRACE", "").finish();
+        let summary = &outcome.stderr;
+        assert!(outcome.status.success(), "{}", outcome.context());
+        assert_eq!(summary.matches("ompzc summary").count(), 1, "{summary}");
+        let expected = match zero_copy {
+            true => [["-", "-", "1.00 MiB"], ["-", "-", "64.0 KiB"], ["-", "-", "16 B"]],
+            false => [["1.00 MiB", "-", "-"], ["32.0 KiB", "32.0 KiB", "-"], ["-", "16 B", "-"]],
+        };
+        assert_eq!(
+            ["mine", "count", "last"].map(|name| row(summary, name)[..3].to_vec()),
+            expected
+        );
+        let kernel = row(summary, "main");
+        assert!(kernel[0] == "4096" && kernel[1].ends_with('s'), "{summary}");
+    }
+}
