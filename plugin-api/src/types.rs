@@ -252,7 +252,7 @@ pub struct InteropHandles {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct Timing {
-    /// From the call of `stop_timing`, so negative if the work had begun by then.
-    pub start_ns: i64,
+    /// From any origin that stays the same.
+    pub start_ns: u64,
     pub duration_ns: u64,
 }

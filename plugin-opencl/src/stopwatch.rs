@@ -50,11 +50,6 @@ impl Stopwatch {
         let [before, after] = self.laps.pop_front()??;
         let (start, end) =
             (before.profiling_command_end().ok()?, after.profiling_command_end().ok()?);
-        // The moment at which the host queued the second marker is known on both clocks.
-        let stopped = after.profiling_command_queued().ok()?;
-        Some(Timing {
-            start_ns: start.wrapping_sub(stopped) as i64,
-            duration_ns: end.checked_sub(start)?,
-        })
+        Some(Timing { start_ns: start, duration_ns: end.checked_sub(start)? })
     }
 }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::mapping::{Transfer, Way};
 use crate::observe::{self, Event, Interval, Origin, Sample, Tally, Work};
 use crate::ompt;
-use ompzc_plugin_api::Geometry;
+use ompzc_plugin_api::{Geometry, Timing};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
@@ -28,6 +28,17 @@ struct Timed {
     /// When the host began and ended queueing it.
     began: u64,
     ended: u64,
+    on_device: Option<Timing>,
+}
+
+impl Timed {
+    /// How far the host's clock must at least be ahead of the device's, since the device cannot
+    /// start or end work before the host has queued it. Drivers offer no reliable common clock.
+    fn least_lead(&self) -> Option<i64> {
+        let Timing { start_ns, duration_ns } = self.on_device?;
+        let earliest_start = self.began.max(self.ended.saturating_sub(duration_ns));
+        Some(earliest_start.wrapping_sub(start_ns) as i64)
+    }
 }
 
 /// Work that is being queued.
@@ -146,7 +157,7 @@ impl Lane {
     ) -> Result<Open> {
         self.queue.start_timing().map_err(|cause| origin.device.failure("time its work", cause))?;
         Ok(Open {
-            timed: Timed { origin, work, sample, began: observe::now(), ended: 0 },
+            timed: Timed { origin, work, sample, began: observe::now(), ended: 0, on_device: None },
             operation,
         })
     }
@@ -173,17 +184,16 @@ impl Lane {
     #[cold]
     fn report_finished(&mut self) {
         let Some(meter) = &mut self.meter else { return };
-        let mut previous_end = 0;
-        for Timed { origin, work, sample, began, ended } in meter.unfinished.drain(..) {
-            let interval = match self.queue.take_timing() {
-                Some(timing) => {
-                    // The two clocks are matched only roughly, but a queue's work never overlaps.
-                    let start = ended.saturating_add_signed(timing.start_ns).max(previous_end);
-                    Interval { start, nanoseconds: timing.duration_ns, on_device: true }
+        meter.unfinished.iter_mut().for_each(|timed| timed.on_device = self.queue.take_timing());
+        let lead = meter.unfinished.iter().filter_map(Timed::least_lead).max().unwrap_or(0);
+        for Timed { origin, work, sample, began, ended, on_device } in meter.unfinished.drain(..) {
+            let interval = match on_device {
+                Some(Timing { start_ns, duration_ns }) => {
+                    let start = start_ns.wrapping_add_signed(lead);
+                    Interval { start, nanoseconds: duration_ns, on_device: true }
                 }
                 None => Interval { start: began, nanoseconds: ended - began, on_device: false },
             };
-            previous_end = interval.start.saturating_add(interval.nanoseconds);
             sample.inspect(|sample| sample.record(interval, meter.exact));
             let Some(mut work) = work else { continue };
             if let Work::Transfer { transfer, digest: digest @ None } = &mut work

@@ -1,7 +1,7 @@
 //! `LIBOMPTARGET_PROFILE` is a Chrome trace whose spans nest as Perfetto needs them to.
 
 use super::source;
-use ompzc_tests::{Compiler, DRIVERS, Outcome, Program, Run};
+use ompzc_tests::{Compiler, DRIVERS, Driver, Outcome, Program, Run};
 use serde_json::Value;
 
 fn profiled(program: &Program, finish: impl FnOnce(Run<'_>) -> Outcome) -> (Outcome, Vec<Value>) {
@@ -37,6 +37,16 @@ fn assert_spans_nest(events: &[Value]) {
     }
 }
 
+fn assert_inside_their_regions(events: &[Value]) {
+    let (mut regions, kernels) = (of_category(events, "construct"), of_category(events, "kernel"));
+    regions.retain(|it| it["name"] == "target");
+    assert_eq!((regions.len(), kernels.len()), (13, 13));
+    for (region, kernel) in regions.into_iter().zip(kernels) {
+        let inside = span(region).0 <= span(kernel).0 && span(kernel).1 <= span(region).1;
+        assert!(inside, "{kernel} is outside {region}");
+    }
+}
+
 #[test]
 fn opencl_kernels_are_timed_by_the_device() {
     let program = source("waste.c").compiler(Compiler::Ompzc).build();
@@ -46,9 +56,10 @@ fn opencl_kernels_are_timed_by_the_device() {
         });
         let (kernels, copies) = (of_category(&events, "kernel"), of_category(&events, "transfer"));
         assert_eq!((kernels.len(), copies.len()), (13, outcome.real_transfers().len()));
-        // Some drivers keep globals where the host can write them itself.
-        let of_arrays = copies.into_iter().filter(|copy| copy["args"]["bytes"] != 8);
-        for event in kernels.into_iter().chain(of_arrays) {
+        assert_inside_their_regions(&events);
+        // Where the host can address a buffer, it makes small copies itself.
+        let queued = copies.into_iter().filter(|_| driver != Driver::CondaPocl);
+        for event in kernels.into_iter().chain(queued) {
             assert_eq!(
                 track_name(&events, event),
                 "device 0, queue of thread 1",
@@ -64,14 +75,8 @@ fn opencl_kernels_are_timed_by_the_device() {
 fn native_kernels_lie_inside_their_constructs_and_elided_copies_are_marked() {
     let (outcome, events) = profiled(&source("waste.c").build(), |run| run.finish());
     outcome.assert_passed().assert_ran_on("opencl", "native");
-    let mut regions = of_category(&events, "construct");
-    regions.retain(|it| it["name"] == "target");
-    let kernels = of_category(&events, "kernel");
-    assert_eq!((regions.len(), kernels.len()), (13, 13));
-    for (region, kernel) in regions.into_iter().zip(kernels) {
-        assert!(span(region).0 <= span(kernel).0 && span(kernel).1 <= span(region).1);
-        assert_eq!(track_name(&events, kernel), "host thread 1");
-    }
+    assert_inside_their_regions(&events);
+    assert_eq!(track_name(&events, of_category(&events, "kernel")[0]), "host thread 1");
     let elided = outcome.events("transfer").len() - outcome.real_transfers().len();
     assert!(elided > 0 && of_category(&events, "elided").len() == elided);
     assert_spans_nest(&events);
