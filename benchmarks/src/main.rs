@@ -5,6 +5,7 @@
 mod chart;
 mod driver_cost;
 mod insight;
+mod kernels;
 mod measure;
 mod peers;
 mod runtime;
@@ -34,6 +35,9 @@ const SUITES: &[(&str, Suite)] = &[
     ("summary", insight::summary),
     ("check", insight::check),
     ("report", insight::report),
+    ("kernels", kernels::six_kernels),
+    ("kernel-steps", kernels::steps),
+    ("kernel-start-up", kernels::start_up),
 ];
 
 #[derive(Parser)]

@@ -63,6 +63,9 @@ static Share share_of_team(i32 schedule, u64 count, u64 chunk) {
 }
 
 static Share share_of_thread(i32 schedule, u64 count, u64 chunk) {
+  // A lone thread may take all of its chunks as one, unless the loop steps by the stride itself.
+  if (thread_count() == 1 && schedule & LOOPS_OVER_CHUNKS) return block_of(count, 0, 1);
+  schedule &= ~LOOPS_OVER_CHUNKS;
   if (schedule == STATIC_CHUNKED) return chunks_of(count, thread_number(), thread_count(), chunk);
   if (schedule == STATIC_BALANCED) {
     u64 even = count / thread_count() + 1;

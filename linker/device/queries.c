@@ -11,7 +11,7 @@ i32 omp_get_default_device(void) { return __ompzc_device_number; }
 
 i32 omp_get_team_num(void) { return team_number(); }
 i32 omp_get_num_teams(void) { return team_count(); }
-i32 omp_get_max_teams(void) { return team_count(); }
+i32 omp_get_max_teams(void) { return 0; } // no limit has been set
 i32 omp_get_thread_num(void) { return thread_number(); }
 i32 omp_get_num_threads(void) { return thread_count(); }
 i32 omp_get_thread_limit(void) { return thread_limit(); }

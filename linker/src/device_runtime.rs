@@ -20,7 +20,11 @@ const SOURCE: &str = concat!(
     include_str!("../device/math.c"),
 );
 
-const CONSTANTS: [(&str, u64); 9] = [
+/// A bit that the linker adds to the schedule of a loop that is not part of a combined construct.
+pub const LOOPS_OVER_CHUNKS: u64 = 1 << 28;
+
+const CONSTANTS: [(&str, u64); 10] = [
+    ("LOOPS_OVER_CHUNKS", LOOPS_OVER_CHUNKS),
     ("FLAT", Shape::Flat as u64),
     ("GROUP", Shape::Group as u64),
     ("MAX_THREADS", MAX_THREADS as u64),

@@ -137,6 +137,8 @@ pub struct Variant {
     pub extents: Vec<Formula>,
     /// OpenCL extensions that the device must have.
     pub extensions: Vec<String>,
+    pub has_loops: bool,
+    pub has_vectors: bool,
     pub uses_globals: bool,
     /// It follows addresses that it finds in global memory or makes from integers.
     pub stored_pointers: bool,

@@ -17,6 +17,15 @@ pub enum Driver {
 pub const DRIVERS: [Driver; 3] = [Driver::DebianPocl, Driver::CondaPocl, Driver::Intel];
 
 impl Driver {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DebianPocl => "Debian's PoCL",
+            Self::CondaPocl => "PoCL 7.1",
+            Self::Intel => "Intel's CPU runtime",
+            Self::Oclgrind => "Oclgrind",
+        }
+    }
+
     /// Where `scripts/setup.sh` puts conda-forge's drivers.
     fn prefix(name: &str) -> PathBuf {
         let home = || PathBuf::from(std::env::var_os("HOME").unwrap()).join(".cache");

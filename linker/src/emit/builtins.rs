@@ -20,7 +20,8 @@ const RENAMED: [(&str, &str); 8] = [
 
 /// OpenCL's name for a declared function: `sinf`, `__ocml_sin_f32` and `llvm.sin.f32` are all `sin`.
 pub fn builtin_for(function: Value) -> Option<&'static str> {
-    let first = function.parameters().first()?.ty().kind();
+    let first = function.parameters().first()?.ty();
+    let first = if let TypeKind::Vector(_) = first.kind() { first.member(0) } else { first }.kind();
     if function.is_defined() || !matches!(first, TypeKind::Float | TypeKind::Double) {
         return None;
     }

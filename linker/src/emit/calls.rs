@@ -36,7 +36,7 @@ impl Emitter<'_> {
             let mut arguments = Vec::new();
             for argument in call.arguments() {
                 let (scalar, text) = (self.scalar_type(argument.ty())?, self.scalar(argument)?);
-                arguments.push(if argument.ty().bits().is_some() {
+                arguments.push(if let Scalar::Integer(_) = scalar {
                     scalar.signed(&text)
                 } else {
                     text
@@ -106,7 +106,7 @@ impl Emitter<'_> {
             }
             _ => ordering_intrinsic(stem, scalar, &arguments)
                 .or_else(|| bit_intrinsic(stem, scalar, &arguments))
-                .map(|text| Scalar::of(call.ty()).map(|result| vec![result.wrap(&text)]))
+                .map(|text| self.scalar_type(call.ty()).map(|result| vec![result.wrap(&text)]))
                 .transpose()?,
         };
         results.ok_or_else(|| unsupported(call))

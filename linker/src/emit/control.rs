@@ -2,6 +2,7 @@
 
 use super::{Emitter, Result};
 use crate::llvm::{Block, Opcode, Value};
+use std::collections::HashMap;
 
 impl Emitter<'_> {
     pub(super) fn blocks(&mut self) -> Result<()> {
@@ -18,9 +19,13 @@ impl Emitter<'_> {
         Ok(())
     }
 
+    pub(super) fn loop_count(&self) -> usize {
+        count_loops(self.function.entry(), &mut HashMap::new())
+    }
+
     /// A block's phis change together, so each predecessor sets a second variable for each.
     pub(super) fn next_values(&mut self, phi: Value) -> Result<Vec<String>> {
-        Ok(self.parts(phi)?.iter().map(|name| format!("next_{name}")).collect())
+        Ok(self.wholes(phi)?.iter().map(|name| format!("next_{name}")).collect())
     }
 
     pub(super) fn terminator(&mut self, end: Value) -> Result<()> {
@@ -46,10 +51,22 @@ impl Emitter<'_> {
     fn prepare_phis(&mut self, from: Block, to: Block) -> Result<()> {
         for phi in to.phis() {
             let incoming = phi.incoming(from).expect("a phi has a value for each predecessor");
-            for (next, value) in self.next_values(phi)?.iter().zip(self.parts(incoming)?) {
+            for (next, value) in self.next_values(phi)?.iter().zip(self.wholes(incoming)?) {
                 self.statement(format!("{next} = {value};"));
             }
         }
         Ok(())
     }
+}
+
+/// Counts back edges. `open` says, for each block that has been reached, whether it is on the path.
+fn count_loops(block: Block, open: &mut HashMap<Block, bool>) -> usize {
+    if let Some(&is_on_path) = open.get(&block) {
+        return is_on_path.into();
+    }
+    open.insert(block, true);
+    let loops =
+        block.terminator().successors().into_iter().map(|next| count_loops(next, open)).sum();
+    open.insert(block, false);
+    loops
 }

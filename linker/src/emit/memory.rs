@@ -3,6 +3,7 @@
 use super::conversions::{byte_of, from_bytes};
 use super::scalar::Scalar;
 use super::values::Leaf;
+use super::vectors::Vector;
 use super::{Emitter, Result, unsupported};
 use crate::llvm::{Type, TypeKind, Value};
 
@@ -21,6 +22,13 @@ impl Access {
         let address =
             if offset == 0 { self.base.clone() } else { format!("({} + {offset})", self.base) };
         format!("*({} {kind}_{} *){address}", self.qualifiers, scalar.name())
+    }
+
+    /// `None` unless it is an OpenCL vector whose lanes are aligned.
+    fn vector_place(&self, ty: Type) -> Option<String> {
+        let vector =
+            Vector::of(ty).filter(|it| self.alignment >= u64::from(it.element.bits() / 8))?;
+        Some(format!("*({} any_{} *){}", self.qualifiers, vector.name(), self.base))
     }
 
     fn bytes(&self, leaf: Leaf) -> impl Iterator<Item = String> {
@@ -70,6 +78,9 @@ impl Emitter<'_> {
 
     pub(super) fn load(&mut self, load: Value) -> Result<Vec<String>> {
         let access = self.access(load, load.operand(0), load.ty())?;
+        if let Some(place) = access.vector_place(load.ty()) {
+            return Ok(vec![place]);
+        }
         let has_pointers = access.leaves.iter().any(|leaf| leaf.scalar == Scalar::Pointer);
         self.uses.stored_pointers |=
             has_pointers && self.placement.may_hold_foreign_addresses(load.operand(0));
@@ -83,6 +94,11 @@ impl Emitter<'_> {
     pub(super) fn store(&mut self, store: Value) -> Result<()> {
         let value = store.operand(0);
         let access = self.access(store, store.operand(1), value.ty())?;
+        if let Some(place) = access.vector_place(value.ty()) {
+            let whole = self.wholes(value)?.concat();
+            self.statement(format!("{place} = {whole};"));
+            return Ok(());
+        }
         for (&leaf, text) in access.leaves.iter().zip(self.parts(value)?) {
             if is_native(leaf.scalar) {
                 self.statement(format!("{} = {text};", access.place(leaf.scalar, leaf.offset)));

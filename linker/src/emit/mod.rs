@@ -14,6 +14,7 @@ mod placement;
 mod scalar;
 mod signature;
 mod values;
+mod vectors;
 
 pub use builtins::is_pure_builtin;
 
@@ -23,6 +24,7 @@ use crate::{Refusal, lower};
 use ompzc_loader::opencl_image::{Kernel, Parameter, Shape, Variant, scratch};
 use placement::Placement;
 use std::collections::{BTreeSet, HashMap};
+use vectors::Vector;
 
 pub const PRELUDE: &str = include_str!("prelude.cl");
 
@@ -53,6 +55,8 @@ struct Emitter<'a> {
     labels: HashMap<Block, usize>,
     /// The variables that hold each value.
     names: HashMap<Value, Vec<String>>,
+    /// The lane that stands for a vector, while an instruction is emitted a lane at a time.
+    lane: Option<usize>,
     declarations: String,
     statements: String,
     uses: Uses,
@@ -81,6 +85,7 @@ impl<'a> Emitter<'a> {
             placement: Placement::of(module, variant.function, variant.shape)?,
             labels: HashMap::new(),
             names: HashMap::new(),
+            lane: None,
             declarations: String::new(),
             statements: String::new(),
             uses: Uses::default(),
@@ -101,6 +106,12 @@ impl<'a> Emitter<'a> {
             source: self.source(scratch),
             extents: lowered.extents.clone(),
             extensions: self.uses.extensions.iter().map(|&name| name.into()).collect(),
+            has_loops: self.loop_count() > 0,
+            has_vectors: self
+                .function
+                .instructions()
+                .iter()
+                .any(|each| Vector::of(each.ty()).is_some()),
             uses_globals: self.uses.globals,
             stored_pointers: self.uses.stored_pointers,
             scratch,
@@ -128,14 +139,18 @@ impl<'a> Emitter<'a> {
             }
             Opcode::Store => return self.store(instruction),
             Opcode::Load => self.load(instruction)?,
-            Opcode::Call => self.call(instruction)?,
+            Opcode::Call => self.lanewise(instruction, Self::call)?,
             _ => self.expression(instruction)?,
         };
         self.assign(instruction, &results)
     }
 
     fn assign(&mut self, instruction: Value, results: &[String]) -> Result<()> {
-        for (name, result) in self.parts(instruction)?.iter().zip(results) {
+        let results = match Vector::of(instruction.ty()) {
+            Some(vector) if results.len() > 1 => &[vector.of_lanes(results)],
+            _ => results,
+        };
+        for (name, result) in self.wholes(instruction)?.iter().zip(results) {
             self.statement(format!("{name} = {result};"));
         }
         Ok(())

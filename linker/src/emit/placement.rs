@@ -185,6 +185,8 @@ impl Classes {
         let pointers = |skipped| operands.iter().skip(skipped).copied().filter(is_address);
         let is_intrinsic = value.callee().is_some_and(|callee| callee.name().starts_with("llvm."));
         match opcode {
+            // Pointers in a vector are not tracked.
+            Opcode::GetElementPtr if result.is_none() => self.global.extend(pointers(0)),
             Opcode::GetElementPtr
             | Opcode::AddrSpaceCast
             | Opcode::Freeze

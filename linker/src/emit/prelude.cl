@@ -22,10 +22,13 @@ typedef global uchar *pointer;
 #define MEMORY_TYPES(T)                                                                            \
   typedef T __attribute__((may_alias)) any_##T;                                                    \
   typedef T __attribute__((may_alias, aligned(1))) packed_##T;
-MEMORY_TYPES(uchar) MEMORY_TYPES(ushort) MEMORY_TYPES(uint) MEMORY_TYPES(ulong)
-MEMORY_TYPES(float) MEMORY_TYPES(pointer)
+// A vector need only be aligned as its lanes are.
+#define VECTOR_TYPE(T, n) typedef T##n __attribute__((may_alias, aligned(sizeof(T)))) any_##T##n;
+#define NUMBER_TYPES(T) MEMORY_TYPES(T) VECTOR_TYPE(T, 2) VECTOR_TYPE(T, 4) VECTOR_TYPE(T, 8) VECTOR_TYPE(T, 16)
+NUMBER_TYPES(uchar) NUMBER_TYPES(ushort) NUMBER_TYPES(uint) NUMBER_TYPES(ulong) NUMBER_TYPES(float)
+MEMORY_TYPES(pointer)
 #ifdef cl_khr_fp64
-MEMORY_TYPES(double)
+NUMBER_TYPES(double)
 #endif
 
 // Integers of 65 to 128 bits: x is the low half.

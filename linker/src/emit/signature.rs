@@ -2,9 +2,7 @@
 
 use super::Emitter;
 use super::placement::Space;
-use crate::llvm::Block;
 use ompzc_loader::opencl_image::{ENTRY, GUARDED_ENTRY, Shape, scratch};
-use std::collections::HashMap;
 
 /// Always true, but a compiler must assume that it differs between work-items.
 const DISGUISE: &str = "if (get_local_id(0) < get_local_size(0)) ";
@@ -53,7 +51,7 @@ impl Emitter<'_> {
     fn needs_disguise(&self) -> bool {
         match self.shape {
             Shape::Group => false,
-            Shape::Flat => count_loops(self.function.entry(), &mut HashMap::new()) > 1,
+            Shape::Flat => self.loop_count() > 1,
             _ => true,
         }
     }
@@ -108,16 +106,4 @@ impl Emitter<'_> {
         .map(|line| format!("  {line};\n"))
         .concat()
     }
-}
-
-/// Counts back edges. `open` says, for each block that has been reached, whether it is on the path.
-fn count_loops(block: Block, open: &mut HashMap<Block, bool>) -> usize {
-    if let Some(&is_on_path) = open.get(&block) {
-        return is_on_path.into();
-    }
-    open.insert(block, true);
-    let loops =
-        block.terminator().successors().into_iter().map(|next| count_loops(next, open)).sum();
-    open.insert(block, false);
-    loops
 }

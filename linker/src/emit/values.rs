@@ -1,6 +1,7 @@
 //! The OpenCL C for an operand: one expression for each scalar in it.
 
 use super::scalar::Scalar;
+use super::vectors::{Vector, lane_count};
 use super::{Emitter, Result, unsupported};
 use crate::llvm::{Opcode, Type, TypeKind, Value, ValueKind};
 use crate::refusal::{Refusal, quoted};
@@ -30,7 +31,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn scalar_type(&mut self, ty: Type) -> Result<Scalar> {
-        let scalar = Scalar::of(ty)?;
+        let in_lanes = self.lane.is_some() && lane_count(ty).is_some();
+        let scalar = Scalar::of(if in_lanes { ty.member(0) } else { ty })?;
         if scalar == Scalar::Double {
             self.uses.extensions.insert("cl_khr_fp64");
         }
@@ -61,7 +63,8 @@ impl Emitter<'_> {
 
     pub(super) fn scalar(&mut self, value: Value) -> Result<String> {
         self.scalar_type(value.ty())?;
-        Ok(self.parts(value)?.remove(0))
+        let lane = lane_count(value.ty()).and(self.lane).unwrap_or(0);
+        Ok(self.parts(value)?.remove(lane))
     }
 
     /// A pointer that can be followed or added to, even if it is a null literal.
@@ -72,21 +75,32 @@ impl Emitter<'_> {
 
     fn declare(&mut self, instruction: Value) -> Result<Vec<String>> {
         let (number, leaves) = (self.names.len(), self.leaves(instruction.ty())?);
-        let mut names = Vec::new();
-        for (index, leaf) in leaves.iter().enumerate() {
+        let space = self.placement.space_of(instruction).name();
+        let describe = |(index, leaf): (usize, &Leaf)| {
             let name =
                 if leaves.len() == 1 { format!("v{number}") } else { format!("v{number}_{index}") };
-            let ty = match leaf.scalar {
-                Scalar::Pointer => {
-                    format!("{} uchar *", self.placement.space_of(instruction).name())
-                }
-                scalar => format!("{} ", scalar.name()),
-            };
-            self.declarations += &format!("  {ty}{name};\n");
-            if instruction.opcode() == Opcode::Phi {
-                self.declarations += &format!("  {ty}next_{name};\n");
+            match leaf.scalar {
+                Scalar::Pointer => (format!("{space} uchar *"), name),
+                scalar => (format!("{} ", scalar.name()), name),
             }
-            names.push(name);
+        };
+        let mut variables: Vec<_> = leaves.iter().enumerate().map(describe).collect();
+        let mut names: Vec<_> = variables.iter().map(|(_, name)| name.clone()).collect();
+        if let Some(vector) = Vector::of(instruction.ty()) {
+            variables = vec![(format!("{} ", vector.name()), format!("v{number}"))];
+            names = (0..vector.lanes).map(|lane| format!("v{number}.s{lane:x}")).collect();
+        }
+        for (ty, name) in variables {
+            self.declarations += &format!(
+                "  {ty}{name};
+"
+            );
+            if instruction.opcode() == Opcode::Phi {
+                self.declarations += &format!(
+                    "  {ty}next_{name};
+"
+                );
+            }
         }
         self.names.insert(instruction, names.clone());
         Ok(names)
@@ -126,12 +140,23 @@ impl Emitter<'_> {
     /// The value of an instruction or constant expression that has no effect.
     pub(super) fn expression(&mut self, value: Value) -> Result<Vec<String>> {
         use Opcode::*;
+        match value.opcode() {
+            Freeze | AddrSpaceCast => self.parts(value.operand(0)),
+            BitCast => self.reinterpret(value),
+            Select if lane_count(value.operand(0).ty()).is_none() => self.select(value),
+            ExtractValue | InsertValue => self.member_access(value),
+            ExtractElement | InsertElement | ShuffleVector => self.lane_access(value),
+            _ => self.lanewise(value, Self::scalar_operation),
+        }
+    }
+
+    fn scalar_operation(&mut self, value: Value) -> Result<Vec<String>> {
+        use Opcode::*;
         let single = match value.opcode() {
-            Freeze | AddrSpaceCast => return self.parts(value.operand(0)),
-            BitCast => return self.reinterpret(value),
-            Select => return self.select(value),
-            ExtractValue | InsertValue => return self.member_access(value),
-            ExtractElement | InsertElement | ShuffleVector => return self.lane_access(value),
+            Select => {
+                let [test, yes, no] = [0, 1, 2].map(|index| self.scalar(value.operand(index)));
+                format!("{} ? {} : {}", test?, yes?, no?)
+            }
             GetElementPtr => self.address(value)?,
             ICmp => self.compare_integers(value)?,
             FCmp => self.compare_floats(value)?,
@@ -149,7 +174,7 @@ impl Emitter<'_> {
 
     fn select(&mut self, value: Value) -> Result<Vec<String>> {
         let test = self.scalar(value.operand(0))?;
-        let (yes, no) = (self.parts(value.operand(1))?, self.parts(value.operand(2))?);
+        let (yes, no) = (self.wholes(value.operand(1))?, self.wholes(value.operand(2))?);
         Ok(yes.iter().zip(no).map(|(yes, no)| format!("{test} ? {yes} : {no}")).collect())
     }
 
@@ -173,13 +198,19 @@ impl Emitter<'_> {
     fn lane_access(&mut self, value: Value) -> Result<Vec<String>> {
         let mut lanes = self.parts(value.operand(0))?;
         let second = self.parts(value.operand(1))?;
-        Ok(match value.opcode() {
-            Opcode::ExtractElement => {
+        let known = value.operands().pop().and_then(Value::integer).map(|lane| lane as usize);
+        Ok(match (value.opcode(), known.filter(|&lane| lane < lanes.len())) {
+            (Opcode::ExtractElement, Some(lane)) => vec![lanes.remove(lane)],
+            (Opcode::InsertElement, Some(lane)) => {
+                lanes.splice(lane..=lane, second);
+                lanes
+            }
+            (Opcode::ExtractElement, None) => {
                 let pick =
                     |rest, (lane, each)| format!("{} == {lane} ? {each} : {rest}", second[0]);
                 vec![lanes.iter().enumerate().skip(1).fold(lanes[0].clone(), pick)]
             }
-            Opcode::InsertElement => {
+            (Opcode::InsertElement, None) => {
                 let index = self.scalar(value.operand(2))?;
                 let pick = |(lane, old)| format!("{index} == {lane} ? {} : {old}", second[0]);
                 lanes.iter().enumerate().map(pick).collect()

@@ -200,6 +200,14 @@ functions! {
     DIScopeGetFile(scope: Ref) -> Ref;
     DIFileGetFilename(file: Ref, len: &mut u32) -> Text;
     MetadataAsValue(context: Ref, metadata: Ref) -> Ref;
+    ValueAsMetadata(value: Ref) -> Ref;
+    GetMDKindIDInContext(context: Ref, name: Text, len: u32) -> u32;
+    GetMetadata(instruction: Ref, kind: u32) -> Ref;
+    SetMetadata(instruction: Ref, kind: u32, node: Ref);
+    MDStringInContext2(context: Ref, text: Text, len: usize) -> Ref;
+    MDNodeInContext2(context: Ref, operands: *const Ref, count: usize) -> Ref;
+    TemporaryMDNode(context: Ref, operands: *const Ref, count: usize) -> Ref;
+    MetadataReplaceAllUsesWith(temporary: Ref, node: Ref);
     GetMDString(value: Ref, len: &mut u32) -> Text;
 
     CreateBuilderInContext(context: Ref) -> Ref;

@@ -6,6 +6,7 @@
 
 mod api;
 mod builder;
+mod hints;
 mod instruction;
 mod types;
 mod value;
@@ -176,6 +177,9 @@ impl Module {
         let mut steps = Steps::default();
         let mut ty = address.indexed_type().array(0);
         for index in address.operands().into_iter().skip(1) {
+            // In a vector of addresses, a field's number is repeated for each lane.
+            let is_field = matches!(ty.kind(), TypeKind::Struct(_));
+            let index = is_field.then(|| index.member(0)).flatten().unwrap_or(index);
             let known = index.integer().zip(index.ty().bits());
             let known =
                 known.map(|(value, bits)| ((value << (64 - bits)) as i64 >> (64 - bits)) as u64);

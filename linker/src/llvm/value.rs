@@ -123,6 +123,7 @@ impl Value {
 
     /// Of a constant aggregate.
     pub fn member(self, index: u64) -> Option<Value> {
+        self.ty().member_count()?;
         api::GetAggregateElement(self.0, index as u32).present().map(Value)
     }
 }

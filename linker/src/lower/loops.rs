@@ -3,6 +3,8 @@
 //! A loop that is not recognised stays as it is, and still works: the runtime always reports true
 //! bounds. So each rewrite here only has to be right about the loops that it does recognise.
 
+use super::{reductions, vectorise};
+use crate::device_runtime::LOOPS_OVER_CHUNKS;
 use crate::llvm::{Builder, Module, Opcode, Value};
 
 pub const DISTRIBUTE: &str = "__kmpc_distribute_static_init_";
@@ -32,9 +34,21 @@ pub fn rewrite(module: Module) {
         if chunk.calls("__kmpc_get_hardware_num_threads_in_block") {
             start.set_operand(SCHEDULE, start.operand(SCHEDULE).ty().constant(DISTRIBUTE_BLOCKS));
         }
-        run_once_when_flat(module, start);
     }
-    for start in calls(FOR).filter(|&start| is_combined(start)) {
+    for start in calls(FOR).filter(|&start| !is_combined(start)) {
+        let schedule = start.operand(SCHEDULE);
+        let bit = schedule.ty().constant(LOOPS_OVER_CHUNKS);
+        start.set_operand(
+            SCHEDULE,
+            Builder::before(module, start).binary(Opcode::Or, schedule, bit),
+        );
+    }
+    for start in calls(FOR).chain(calls(DISTRIBUTE)) {
+        if reductions::occur_in(start.function()) {
+            indices_of(start).into_iter().for_each(|index| vectorise::allow(module, index));
+        }
+    }
+    for start in calls(DISTRIBUTE).chain(calls(FOR).filter(|&start| is_combined(start))) {
         run_once_when_flat(module, start);
     }
 }
@@ -50,7 +64,8 @@ pub fn is_combined(start: Value) -> bool {
     stores.any(|store| store.operand(0).without(&[Opcode::Trunc]) == team_lower)
 }
 
-fn run_once_when_flat(module: Module, start: Value) {
+/// The indices of the loops that run over the bounds which `start` reports.
+fn indices_of(start: Value) -> Vec<Value> {
     let loads =
         start.operand(LOWER).users().into_iter().filter(|each| each.opcode() == Opcode::Load);
     let mut indices: Vec<Value> = Vec::new();
@@ -59,7 +74,11 @@ fn run_once_when_flat(module: Module, start: Value) {
             indices.push(index);
         }
     }
-    for index in indices {
+    indices
+}
+
+fn run_once_when_flat(module: Module, start: Value) {
+    for index in indices_of(start) {
         let flag = module.integer(1);
         let is_first_pass = Builder::at_entry(module, start.function()).alloca(flag, 1);
         Builder::before(module, start).store(flag.constant(1), is_first_pass);

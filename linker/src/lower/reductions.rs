@@ -20,6 +20,10 @@ struct Item {
     bytes: u64,
 }
 
+pub fn occur_in(function: Value) -> bool {
+    REDUCTIONS.iter().any(|(name, ..)| !function.calls_of(name).is_empty())
+}
+
 pub fn rewrite(module: Module) -> Result<()> {
     for (name, list, replacement) in REDUCTIONS {
         for call in module.calls_of(name) {

@@ -21,7 +21,7 @@ const THREAD_QUERIES: [&str; 11] = [
     "omp_get_team_size",
     "__kmpc_masked",
 ];
-const TEAM_QUERIES: [&str; 3] = ["omp_get_team_num", "omp_get_num_teams", "omp_get_max_teams"];
+const TEAM_QUERIES: [&str; 2] = ["omp_get_team_num", "omp_get_num_teams"];
 
 #[derive(Default)]
 pub struct Survey {

@@ -1,6 +1,6 @@
 //! One target region on one device: builds the variant that a launch needs, and enqueues it.
 
-use super::plan::{Choice, Plan, Planner, Range};
+use super::plan::{Choice, FittedSizes, Plan, Planner, Range};
 use super::{Scratch, SourceImage, program};
 use crate::error::{DriverResult, driver_call};
 use crate::memory::{Binding, Memory};
@@ -25,6 +25,7 @@ struct Built {
     /// The plain entry, then the guarded one. The lock covers setting arguments and enqueuing.
     entries: Mutex<Vec<Kernel>>,
     max_group: u64,
+    fitted: Mutex<FittedSizes>,
 }
 
 /// A kernel argument, of the two kinds that there are.
@@ -59,7 +60,7 @@ impl SourceKernel {
         let needs = variant.scratch.unwrap_or_default();
         let plan =
             Planner { kernel: &self.tables, machine, geometry, needs, max_group: built.max_group }
-                .plan(choice);
+                .plan(choice, &mut built.fitted.lock());
         let hidden = self.hidden_values(memory, queue, variant, choice, &plan)?;
 
         let (entries, mut binding) = (built.entries.lock(), memory.binding());
@@ -113,7 +114,7 @@ impl SourceKernel {
                 max_group = max_group.min(limit as u64);
                 entries.push(entry);
             }
-            Ok(Built { entries: Mutex::new(entries), max_group })
+            Ok(Built { entries: Mutex::new(entries), max_group, fitted: Mutex::default() })
         });
         Ok((variant, built.as_ref().map_err(Clone::clone)?))
     }

@@ -54,9 +54,12 @@ impl Choice {
     ) -> Self {
         let wants = kernel.parallelism;
         let has_regions = kernel.variant(Shape::Group).is_some();
-        // A GPU's lanes go to an inner parallel region if there is one. A CPU gains nothing from
-        // the work-items of a group, so it has them only for a program that can tell.
-        let flat_suits = geometry.teams == 0 && (machine.is_cpu || wants.combined || !has_regions);
+        // An inner parallel region or `simd` loop has the better claim to the hardware's lanes.
+        let vectorises_within =
+            machine.is_cpu && kernel.variant(Shape::Solo).is_some_and(|solo| solo.has_vectors);
+        let flat_suits =
+            geometry.teams == 0 && (wants.combined || !has_regions) && !vectorises_within;
+        // A CPU gains nothing from a group's work-items, so it has them only if the program can tell.
         let group_suits = !machine.is_cpu || wants.observes_threads || wants.requests_threads;
         match flat_suits.then(|| extents(kernel, arguments)).flatten() {
             Some(extents) => Self::Flat(extents),
@@ -90,6 +93,25 @@ fn extents(kernel: &Kernel, arguments: &[Argument]) -> Option<[u64; 3]> {
     Some(extents)
 }
 
+/// Work-group sizes that divide a loop's width, so that it needs neither guard nor second launch.
+/// PoCL compiles a kernel anew for each size, so only a kernel's first few widths get their own.
+#[derive(Default)]
+pub struct FittedSizes(Vec<(u64, Option<u64>)>);
+
+impl FittedSizes {
+    const MOST: usize = 4;
+
+    fn for_width(&mut self, width: u64, limit: u64) -> Option<u64> {
+        let known = self.0.iter().find(|(known, _)| *known == width);
+        if known.is_some() || self.0.len() == Self::MOST {
+            return known?.1.filter(|&size| size <= limit);
+        }
+        let size = (64..=limit.min(width)).rev().find(|&size| width.is_multiple_of(size));
+        self.0.push((width, size));
+        size
+    }
+}
+
 /// One launch of a variant that has been built.
 pub struct Planner<'a> {
     pub kernel: &'a Kernel,
@@ -101,9 +123,9 @@ pub struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    pub fn plan(&self, choice: Choice) -> Plan {
+    pub fn plan(&self, choice: Choice, fitted: &mut FittedSizes) -> Plan {
         match choice {
-            Choice::Flat(extents) => Plan { ranges: self.flat(extents), ..Plan::default() },
+            Choice::Flat(extents) => Plan { ranges: self.flat(extents, fitted), ..Plan::default() },
             Choice::Solo => self.teams(1, false),
             Choice::Group => self.teams(self.threads(), true),
         }
@@ -113,17 +135,39 @@ impl Planner<'_> {
         1 << wanted.min(self.max_group).min(self.machine.max_group_side).max(1).ilog2()
     }
 
-    /// PoCL compiles a kernel anew for each work-group size, so there are few to choose from.
-    fn flat(&self, extents: [u64; 3]) -> [Option<Range>; 2] {
+    /// The largest work-group that leaves a few for each core.
+    fn for_every_core(&self, iterations: u64) -> u64 {
+        iterations / (4 * self.machine.compute_units)
+    }
+
+    fn cpu_group(&self, width: u64, iterations: u64) -> u64 {
+        let is_light = self.kernel.variant(Shape::Flat).is_some_and(|flat| !flat.has_loops);
+        let for_every_core = self.for_every_core(iterations);
+        let most = if is_light { for_every_core.max(64) } else { for_every_core };
+        // The last group of each row is slow, so it must be a small part of the row.
+        [1024, 64, 16].into_iter().find(|&size| size <= most.min((width / 8).max(64))).unwrap_or(1)
+    }
+
+    fn flat(&self, extents: [u64; 3], fitted: &mut FittedSizes) -> [Option<Range>; 2] {
         let [width, height, depth] = extents;
         let iterations = width * height * depth;
-        let size = self.largest_group(match self.machine.is_cpu {
-            true => {
-                let most =
-                    (iterations / (4 * self.machine.compute_units)).min(width.next_multiple_of(16));
-                [1024, 128, 16].into_iter().find(|&size| size <= most).unwrap_or(1)
+        if self.machine.is_cpu && iterations >= MIN_SPLIT_ITERATIONS && !width.is_multiple_of(1024)
+        {
+            let limit = self
+                .max_group
+                .min(self.machine.max_group_side)
+                .min(self.for_every_core(iterations));
+            if let Some(size) = fitted.for_width(width, limit) {
+                return [
+                    Some(Range { global: extents, local: [size, 1, 1], ..Range::default() }),
+                    None,
+                ];
             }
-            false => 256,
+        }
+        let size = self.largest_group(if self.machine.is_cpu {
+            self.cpu_group(width, iterations)
+        } else {
+            256
         });
         let across = if self.machine.is_cpu { size } else { size.min(width.next_power_of_two()) };
         let local = [across, (size / across).min(height.next_power_of_two()), 1];
@@ -243,6 +287,7 @@ mod tests {
     fn flat_ranges_cover_each_iteration_once() {
         let (kernel, geometry) = (kernel(true), Geometry::default());
         for machine in [CPU, GPU] {
+            let mut fitted = FittedSizes::default();
             let planner = Planner {
                 kernel: &kernel,
                 machine,
@@ -253,7 +298,9 @@ mod tests {
             for extents in [[1, 1, 1], [3, 700, 2], [1000, 99, 1], [1 << 20, 1, 1], [70_001, 1, 1]]
             {
                 let mut next_column = 0;
-                for range in planner.plan(Choice::Flat(extents)).ranges.into_iter().flatten() {
+                for range in
+                    planner.plan(Choice::Flat(extents), &mut fitted).ranges.into_iter().flatten()
+                {
                     assert_eq!(range.offset, [next_column, 0, 0]);
                     next_column += range.global[0];
                     assert!(
@@ -278,7 +325,7 @@ mod tests {
         let needs = scratch::Needs { arena_bytes: 1 << 20, ..Default::default() };
         let plan =
             Planner { kernel: &kernel, machine: GPU, geometry: &geometry, needs, max_group: 256 }
-                .plan(Choice::Group);
+                .plan(Choice::Group, &mut FittedSizes::default());
         assert_eq!(plan.shares_bytes, ARENA_BUDGET);
     }
 }

@@ -1,0 +1,92 @@
+// The six problems as ordinary target regions. With HOST_ONLY they are plain parallel loops.
+#include "problems.h"
+
+#define PRAGMA(...) _Pragma(#__VA_ARGS__)
+#ifdef HOST_ONLY
+#define LOOP(...) PRAGMA(omp parallel for __VA_ARGS__)
+#define ROW_LOOP PRAGMA(omp parallel for)
+#define WITHIN_ROW(...) PRAGMA(omp simd __VA_ARGS__)
+#else
+#define LOOP(...) PRAGMA(omp target teams distribute parallel for __VA_ARGS__)
+#define ROW_LOOP PRAGMA(omp target teams distribute)
+#define WITHIN_ROW(...) PRAGMA(omp parallel for __VA_ARGS__)
+#endif
+
+// Sizes are variables, as they are in the OpenCL kernels.
+int length = LENGTH, side = SIDE, rows = ROWS, sample_count = SAMPLES, body_count = BODIES, small = SMALL;
+
+static void triad(void) {
+  LOOP()
+  for (int i = 0; i < length; i++) a[i] = b[i] + 3 * c[i];
+}
+
+static void dot_product(void) {
+  double sum = 0;
+  LOOP(reduction(+ : sum))
+  for (int i = 0; i < length; i++) sum += b[i] * c[i];
+  dot = sum;
+}
+
+static void stencil(void) {
+  LOOP(collapse(2))
+  for (int row = 1; row < side - 1; row++)
+    for (int column = 1; column < side - 1; column++) {
+      int at = row * side + column;
+      smoothed[at] = (grid[at - side] + grid[at - 1] + grid[at + 1] + grid[at + side]) * 0.25;
+    }
+}
+
+static void spmv(void) {
+  ROW_LOOP
+  for (int row = 0; row < rows; row++) {
+    double sum = 0;
+    WITHIN_ROW(reduction(+ : sum))
+    for (int at = starts[row]; at < starts[row + 1]; at++) sum += values[at] * x[columns[at]];
+    y[row] = sum;
+  }
+}
+
+static void histogram(void) {
+  LOOP()
+  for (int i = 0; i < sample_count; i++) {
+#pragma omp atomic
+    bins[samples[i]]++;
+  }
+}
+
+static void nbody(void) {
+  LOOP()
+  for (int i = 0; i < body_count; i++) {
+    const float *px = bodies, *py = px + body_count, *pz = py + body_count, *mass = pz + body_count;
+    float sx = 0, sy = 0, sz = 0;
+#pragma omp simd reduction(+ : sx, sy, sz)
+    for (int j = 0; j < body_count; j++) {
+      float dx = px[j] - px[i], dy = py[j] - py[i], dz = pz[j] - pz[i];
+      float squared = dx * dx + dy * dy + dz * dz + 0.01f, pull = mass[j] / (squared * sqrtf(squared));
+      sx += dx * pull, sy += dy * pull, sz += dz * pull;
+    }
+    pulls[i] = sx, pulls[body_count + i] = sy, pulls[2 * body_count + i] = sz;
+  }
+}
+
+static void launch(void) {
+#ifndef HOST_ONLY
+#pragma omp target teams distribute parallel for map(from : a[0:small]) map(to : b[0:small], c[0:small])
+#endif
+  for (int i = 0; i < small; i++) a[i] = b[i] + 3 * c[i];
+}
+
+int main(void) {
+  set_up();
+  measure("launch", 1000, launch, check_launch);
+#pragma omp target enter data map(to : a[0:LENGTH], b[0:LENGTH], c[0:LENGTH], grid[0:SIDE * SIDE], \
+    smoothed[0:SIDE * SIDE], starts[0:ROWS + 1], columns[0:ENTRIES], values[0:ENTRIES], x[0:ROWS], \
+    y[0:ROWS], samples[0:SAMPLES], bins[0:BINS], bodies[0:4 * BODIES], pulls[0:3 * BODIES])
+  // The checks read the host's arrays, so this needs zero-copy.
+  measure("triad", 1, triad, check_triad);
+  measure("dot", 1, dot_product, check_dot);
+  measure("stencil", 1, stencil, check_stencil);
+  measure("spmv", 1, spmv, check_spmv);
+  measure("histogram", 1, histogram, check_histogram);
+  measure("nbody", 1, nbody, check_nbody);
+}

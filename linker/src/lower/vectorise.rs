@@ -1,0 +1,39 @@
+//! Vectorises the solo shape's `simd` and reduction loops.
+//!
+//! OpenMP allows their sums to be reordered, which OpenCL C has no way to say. So a driver would
+//! leave them scalar, and the linker has to write the vectors out. LLVM checks that it is safe.
+
+use crate::Result;
+use crate::llvm::{Module, Opcode, TypeKind, Value};
+
+const ENABLE: &str = "llvm.loop.vectorize.enable";
+const WIDTH: &str = "llvm.loop.vectorize.width";
+
+const PASSES: &str = "loop-vectorize<vectorize-forced-only;interleave-forced-only>,early-cse,\
+                      instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
+
+/// Gives the loop of an index the permission that `simd` would.
+pub fn allow(module: Module, index: Value) {
+    let steps = index.operands().into_iter().filter(|each| each.opcode() == Opcode::Add);
+    for latch in steps.map(|step| step.block().terminator()) {
+        if latch.successors() == [index.block()] && latch.loop_hint(ENABLE).is_none() {
+            latch.add_loop_hint(ENABLE, module.integer(1).constant(1));
+        }
+    }
+}
+
+pub fn run(module: Module, function: Value) -> Result<()> {
+    let mut latches: Vec<_> =
+        function.blocks().into_iter().map(|block| block.terminator()).collect();
+    latches.retain(|latch| latch.loop_hint(ENABLE) == Some(1) && latch.loop_hint(WIDTH).is_none());
+    for latch in &latches {
+        latch.add_loop_hint(WIDTH, module.integer(32).constant(lanes(*latch)));
+    }
+    if latches.is_empty() { Ok(()) } else { function.run_passes(PASSES) }
+}
+
+/// What fills a 256-bit register. More would leave short loops to their scalar remainders.
+fn lanes(latch: Value) -> u64 {
+    let instructions = latch.block().instructions();
+    if instructions.iter().any(|each| each.ty().kind() == TypeKind::Double) { 4 } else { 8 }
+}
