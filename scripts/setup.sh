@@ -54,11 +54,16 @@ install_packages() {
 
 install_drivers() {
   local name prefix
+  unset ONLY_DEBIAN_DRIVERS
   for name in "${!DRIVER_PACKAGES[@]}"; do
     prefix="$DRIVER_FOLDER/$name"
     [[ -e "$prefix/complete" ]] && continue
-    command -v micromamba >/dev/null ||
-      fail "install micromamba, which fetches ${DRIVER_PACKAGES[$name]} from conda-forge"
+    if ! command -v micromamba >/dev/null; then
+      [[ -z "${REQUIRE_ALL_DRIVERS:-}" ]] || fail "install micromamba, which fetches ${DRIVER_PACKAGES[*]} from conda-forge"
+      echo "WARNING: there is no micromamba to fetch ${DRIVER_PACKAGES[*]}, so only Debian's OpenCL drivers are used" >&2
+      export ONLY_DEBIAN_DRIVERS=1
+      return
+    fi
     echo "Installing ${DRIVER_PACKAGES[$name]} from conda-forge into $prefix"
     rm -rf "$prefix"
     micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${DRIVER_PACKAGES[$name]}"

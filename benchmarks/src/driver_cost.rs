@@ -2,15 +2,9 @@
 
 use crate::Session;
 use crate::measure::{WALL_SECONDS, in_turn};
-use crate::peers::{as_linked, build, on_ompzc};
+use crate::peers::{as_linked, build, on, on_ompzc};
 use crate::table::{heading, ratio, row};
-use ompzc_tests::{Compiler, DRIVERS, Driver, Program};
-use std::process::Command;
-
-fn on(driver: Driver, mut command: Command) -> Command {
-    command.envs(driver.variables());
-    command
-}
+use ompzc_tests::{Compiler, Program, drivers};
 
 /// Each driver needs its own build, whose folder keeps that driver's program binary.
 fn bare() -> Program {
@@ -23,7 +17,7 @@ pub fn launch(session: &mut Session) {
     let columns =
         ["", "bare enqueue and finish", "ompzc, copies", "ratio", "ompzc, zero-copy", "ratio"];
     heading("Microseconds for a small OpenCL kernel with three maps", &columns);
-    for driver in DRIVERS {
+    for driver in drivers() {
         let bare = bare();
         let commands = [
             as_linked(&bare, &ROUNDS),
@@ -33,7 +27,7 @@ pub fn launch(session: &mut Session) {
         let [bare, copies, shared] =
             in_turn(session.rounds, commands.map(|it| on(driver, it))).map(|it| it["launch"]);
         row(
-            &format!("{driver:?}"),
+            driver.name(),
             &[&bare, &copies, &ratio(copies.over(bare)), &shared, &ratio(shared.over(bare))],
         );
     }
@@ -43,12 +37,12 @@ pub fn start_up(session: &mut Session) {
     let program = build("small_kernel.c", Compiler::Ompzc).build();
     let title = "Milliseconds to start, run one OpenCL kernel from a warm cache and exit";
     heading(title, &["", "plain OpenCL", "ompzc", "added"]);
-    for driver in DRIVERS {
+    for driver in drivers() {
         let bare = bare();
         let commands =
             [as_linked(&bare, &[]), on_ompzc(&program, true, &[])].map(|it| on(driver, it));
         let [bare, ours] =
             in_turn(session.rounds * 3, commands).map(|it| it[WALL_SECONDS].times(1e3));
-        row(&format!("{driver:?}"), &[&bare, &ours, &format!("{:.1}", ours.median - bare.median)]);
+        row(driver.name(), &[&bare, &ours, &format!("{:.1}", ours.median - bare.median)]);
     }
 }

@@ -1,22 +1,12 @@
 //! `ompzc cc`'s kernels beside hand-written OpenCL C and host OpenMP, on each driver.
 
 use crate::Session;
-use crate::measure::{Figure, Figures, WALL_SECONDS, in_turn};
-use crate::peers::{as_linked, build, on_ompzc, without_offload};
+use crate::measure::{Figure, Figures, in_turn};
+use crate::peers::{as_linked, build, on, on_ompzc, without_offload};
 use crate::table::{heading, ratio, row};
-use ompzc_tests::{Compiler, DRIVERS, Driver, Program, repository};
-use std::process::Command;
+use ompzc_tests::{Compiler, drivers, repository};
 
 const PROBLEMS: [&str; 6] = ["triad", "dot", "stencil", "spmv", "histogram", "nbody"];
-
-fn on(driver: Driver, mut command: Command) -> Command {
-    command.envs(driver.variables());
-    command
-}
-
-fn plain_opencl(source: &str) -> Program {
-    build(source, Compiler::HostOnly).flags(["-lOpenCL", "-lm"]).build()
-}
 
 /// The hand-written kernel and work-group size that has the least median time.
 fn best_for<'a>(problem: &str, all: &'a Figures) -> (&'a str, Figure) {
@@ -30,10 +20,9 @@ pub fn six_kernels(session: &mut Session) {
     let ours = build("kernels/openmp.c", Compiler::Ompzc).flags(["-lm"]).build();
     let host_flags = ["-DHOST_ONLY", "-fopenmp", "-march=native", "-fno-math-errno", "-lm"];
     let host = build("kernels/openmp.c", Compiler::HostOnly).flags(host_flags).build();
-    let by_hand = plain_opencl("kernels/opencl.c");
+    let by_hand = build("kernels/opencl.c", Compiler::HostOnly).flags(["-lOpenCL", "-lm"]).build();
     let source = repository().join("benchmarks/programs/kernels/kernels.cl");
-    let mut launches = Vec::new();
-    for driver in DRIVERS {
+    for driver in drivers() {
         let commands = [
             on(driver, on_ompzc(&ours, true, &[])),
             on(driver, as_linked(&by_hand, &[source.to_str().unwrap()])),
@@ -57,14 +46,6 @@ pub fn six_kernels(session: &mut Session) {
             "geometric mean",
             &[&"", &"", &ratio(product.powf(1.0 / PROBLEMS.len() as f64)), &"", &""],
         );
-        launches.push((driver, ours["launch"], by_hand["launch_empty"]));
-    }
-    heading(
-        "Microseconds for a small kernel with three maps",
-        &["", "ompzc cc", "bare enqueue and finish", "ratio"],
-    );
-    for (driver, ours, bare) in launches {
-        row(driver.name(), &[&ours.times(1e6), &bare.times(1e6), &ratio(ours.over(bare))]);
     }
 }
 
@@ -74,24 +55,9 @@ pub fn steps(session: &mut Session) {
         "Seconds for the 20 time steps as OpenCL kernels",
         &["", "ompzc cc", "no offload", "ratio"],
     );
-    for driver in DRIVERS {
+    for driver in drivers() {
         let commands = [on(driver, on_ompzc(&program, true, &[])), as_linked(&plain, &[])];
         let [ours, limit] = in_turn(session.rounds, commands).map(|all| all["seconds"]);
         row(driver.name(), &[&ours, &limit, &ratio(ours.over(limit))]);
-    }
-}
-
-pub fn start_up(session: &mut Session) {
-    let (program, bare) =
-        (build("trivial.c", Compiler::Ompzc).build(), plain_opencl("kernels/start.c"));
-    let title = "Milliseconds to start, run one cached kernel and exit";
-    heading(title, &["", "ompzc cc", "OpenCL alone", "added"]);
-    for driver in DRIVERS {
-        let saved = bare.folder().join(format!("{driver:?}"));
-        let commands =
-            [on_ompzc(&program, true, &[]), as_linked(&bare, &[saved.to_str().unwrap()])];
-        let times = in_turn(session.rounds, commands.map(|command| on(driver, command)));
-        let [ours, alone] = times.map(|all| all[WALL_SECONDS].times(1e3));
-        row(driver.name(), &[&ours, &alone, &format!("{:.1}", ours.median - alone.median)]);
     }
 }

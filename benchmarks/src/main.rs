@@ -37,7 +37,6 @@ const SUITES: &[(&str, Suite)] = &[
     ("report", insight::report),
     ("kernels", kernels::six_kernels),
     ("kernel-steps", kernels::steps),
-    ("kernel-start-up", kernels::start_up),
 ];
 
 #[derive(Parser)]

@@ -1,6 +1,6 @@
 //! The contenders: one source, built and started in each way.
 
-use ompzc_tests::{Build, Compiler, Program, clean, product_folder, repository};
+use ompzc_tests::{Build, Compiler, Driver, Program, clean, product_folder, repository};
 use std::process::Command;
 
 pub fn build(source: &str, compiler: Compiler) -> Build {
@@ -38,5 +38,10 @@ pub fn on_ompzc(program: &Program, zero_copy: bool, arguments: &[&str]) -> Comma
 
 pub fn with(mut command: Command, variable: &str, value: impl AsRef<std::ffi::OsStr>) -> Command {
     command.env(variable, value);
+    command
+}
+
+pub fn on(driver: Driver, mut command: Command) -> Command {
+    command.envs(driver.variables());
     command
 }

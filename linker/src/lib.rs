@@ -77,21 +77,33 @@ pub fn link(toolchain: &Toolchain<'_>, inputs: &[Input]) -> Result<Image> {
 
 fn emit_image(module: Module, program: &lower::Program) -> Result<Image> {
     let layout = globals::Layout::of(module)?;
-    let mut refusals = Vec::new();
-    let mut emit = |kernel| -> Option<Kernel> {
-        let refusal = match emit::kernel(module, &layout, kernel) {
-            Ok(kernel) => return Some(kernel),
-            Err(refusal) => refusal,
-        };
-        if !refusals.contains(&refusal) {
-            refusals.push(refusal);
+    let (mut kernels, mut refusals) = (Vec::new(), Vec::new());
+    for lowered in program.kernels.iter().chain(&program.constructor) {
+        match emit::kernel(module, &layout, lowered) {
+            Ok(kernel) => kernels.push(vectorised(module, &layout, lowered, kernel)?),
+            Err(refusal) if refusals.contains(&refusal) => {}
+            Err(refusal) => refusals.push(refusal),
         }
-        None
-    };
-    let kernels = program.kernels.iter().filter_map(&mut emit).collect();
-    let constructor = program.constructor.as_ref().and_then(emit);
+    }
     if !refusals.is_empty() {
         return Err(Error::Refused(refusals));
     }
+    let constructor = program.constructor.as_ref().and_then(|_| kernels.pop());
     Ok(Image { prelude: emit::PRELUDE.into(), kernels, constructor, globals: layout.table })
+}
+
+/// The scalar code stays if the vector code has something that OpenCL C lacks.
+fn vectorised(
+    module: Module,
+    layout: &globals::Layout,
+    lowered: &lower::Kernel,
+    mut kernel: Kernel,
+) -> Result<Kernel> {
+    let solo = &lowered.variants[0];
+    if lower::vectorise::run(module, solo.function)?
+        && let Ok(variant) = emit::variant(module, layout, solo)
+    {
+        kernel.variants[0] = variant;
+    }
+    Ok(kernel)
 }

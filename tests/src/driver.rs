@@ -13,10 +13,20 @@ pub enum Driver {
     Oclgrind,
 }
 
-/// The real ones.
-pub const DRIVERS: [Driver; 3] = [Driver::DebianPocl, Driver::CondaPocl, Driver::Intel];
+/// The real ones. `scripts/setup.sh` sets the variable where it cannot install conda-forge's.
+pub fn drivers() -> Vec<Driver> {
+    match std::env::var_os("ONLY_DEBIAN_DRIVERS") {
+        Some(_) => vec![Driver::DebianPocl],
+        None => vec![Driver::DebianPocl, Driver::CondaPocl, Driver::Intel],
+    }
+}
 
 impl Driver {
+    /// For tests that any driver suits: the one that builds kernels soonest.
+    pub fn quickest() -> Self {
+        drivers().pop().unwrap()
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::DebianPocl => "Debian's PoCL",

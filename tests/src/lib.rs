@@ -8,7 +8,7 @@ mod outcome;
 mod run;
 
 pub use build::{Build, Compiler, Program};
-pub use driver::{DRIVERS, Driver};
+pub use driver::{Driver, drivers};
 pub use outcome::Outcome;
 pub use run::{MODES, Mode, Run};
 

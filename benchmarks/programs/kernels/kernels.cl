@@ -77,5 +77,3 @@ kernel void histogram_blocks(global int *bins, IN(int) samples, int n) {
 NBODY(nbody_items, float)
 NBODY(nbody_vectors, float8)
 NBODY(nbody_wide, float16)
-
-kernel void launch_empty(void) {}

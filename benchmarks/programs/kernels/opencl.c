@@ -62,18 +62,12 @@ static void time_kernel(const char *name, const Problem *problem, size_t width, 
   global[0] = (width + size - 1) / size * size, global[1] = height, local[0] = size, local[1] = 1;
   char label[64];
   snprintf(label, sizeof label, "%s/%zu", name, size);
-  measure(label, 1, problem->check == check_dot ? run_dot : run, problem->check);
+  measure(label, problem->check == check_dot ? run_dot : run, problem->check);
 }
-
-static int nothing_to_check(void) { return 1; }
 
 int main(int argc, char **argv) {
   set_up();
   open_device(argv[1]);
-  kernel = clCreateKernel(program, "launch_empty", 0);
-  global[0] = local[0] = 1;
-  measure("launch_empty", 1000, run, nothing_to_check);
-
   Problem triad = {check_triad, LENGTH, {a, b, c}}, product = {check_dot, LENGTH, {sums, b, c}};
   Problem stencil = {check_stencil, SIDE, {smoothed, grid}}, spmv = {check_spmv, ROWS, {y, starts, columns, values, x}};
   Problem histogram = {check_histogram, SAMPLES, {bins, samples}}, nbody = {check_nbody, BODIES, {pulls, bodies}};

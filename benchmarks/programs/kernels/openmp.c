@@ -13,7 +13,7 @@
 #endif
 
 // Sizes are variables, as they are in the OpenCL kernels.
-int length = LENGTH, side = SIDE, rows = ROWS, sample_count = SAMPLES, body_count = BODIES, small = SMALL;
+int length = LENGTH, side = SIDE, rows = ROWS, sample_count = SAMPLES, body_count = BODIES;
 
 static void triad(void) {
   LOOP()
@@ -69,24 +69,16 @@ static void nbody(void) {
   }
 }
 
-static void launch(void) {
-#ifndef HOST_ONLY
-#pragma omp target teams distribute parallel for map(from : a[0:small]) map(to : b[0:small], c[0:small])
-#endif
-  for (int i = 0; i < small; i++) a[i] = b[i] + 3 * c[i];
-}
-
 int main(void) {
   set_up();
-  measure("launch", 1000, launch, check_launch);
 #pragma omp target enter data map(to : a[0:LENGTH], b[0:LENGTH], c[0:LENGTH], grid[0:SIDE * SIDE], \
     smoothed[0:SIDE * SIDE], starts[0:ROWS + 1], columns[0:ENTRIES], values[0:ENTRIES], x[0:ROWS], \
     y[0:ROWS], samples[0:SAMPLES], bins[0:BINS], bodies[0:4 * BODIES], pulls[0:3 * BODIES])
   // The checks read the host's arrays, so this needs zero-copy.
-  measure("triad", 1, triad, check_triad);
-  measure("dot", 1, dot_product, check_dot);
-  measure("stencil", 1, stencil, check_stencil);
-  measure("spmv", 1, spmv, check_spmv);
-  measure("histogram", 1, histogram, check_histogram);
-  measure("nbody", 1, nbody, check_nbody);
+  measure("triad", triad, check_triad);
+  measure("dot", dot_product, check_dot);
+  measure("stencil", stencil, check_stencil);
+  measure("spmv", spmv, check_spmv);
+  measure("histogram", histogram, check_histogram);
+  measure("nbody", nbody, check_nbody);
 }

@@ -6,7 +6,7 @@
 #include <time.h>
 
 enum { LENGTH = 1 << 23, SIDE = 3000, ROWS = 1 << 18, ROW_LENGTH = 32, SAMPLES = 1 << 22, BINS = 4096, BODIES = 4096 };
-enum { SMALL = 64, ENTRIES = ROWS * ROW_LENGTH };
+enum { ENTRIES = ROWS * ROW_LENGTH };
 
 static double *a, *b, *c, *grid, *smoothed, *values, *x, *y, dot;
 static int *starts, *columns, *samples, *bins;
@@ -85,25 +85,20 @@ static int check_nbody(void) {
   return memset(pulls, 0, 3 * BODIES * sizeof *pulls), right;
 }
 
-static int check_launch(void) {
-  int right = a[SMALL - 1] == b[SMALL - 1] + 6;
-  return a[SMALL - 1] = 0, right;
-}
-
 static double now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return time.tv_sec + 1e-9 * time.tv_nsec;
 }
 
-// Prints the least time of several batches, after one run that builds the kernel.
-static void measure(const char *name, int batch, void (*run)(void), int (*check)(void)) {
+// Prints the least time of several runs, after one that builds the kernel.
+static void measure(const char *name, void (*run)(void), int (*check)(void)) {
   double least = INFINITY;
   run();
   for (int pass = 0; pass < 5; pass++) {
     double start = now();
-    for (int each = 0; each < batch; each++) run();
-    least = fmin(least, (now() - start) / batch);
+    run();
+    least = fmin(least, now() - start);
   }
   if (!check()) fprintf(stderr, "%s gave a wrong answer\n", name), exit(1);
   printf("%s %.9f\n", name, least);

@@ -96,6 +96,13 @@ impl Emitter<'_> {
             return self.block_operation(call, stem).map(|()| Vec::new());
         }
         let first = *call.arguments().first().ok_or_else(|| unsupported(call))?;
+        // LLVM expands the other reductions of a vector's lanes itself.
+        if let Some(function) =
+            ["fmin", "fmax"].iter().find(|it| name.starts_with(&format!("vector.reduce.{it}.")))
+        {
+            let lanes = self.parts(first)?.into_iter();
+            return Ok(lanes.reduce(|a, b| format!("{function}({a}, {b})")).into_iter().collect());
+        }
         let (scalar, arguments) = (self.scalar_type(first.ty())?, self.arguments(call)?);
         let results = match scalar {
             Scalar::Float | Scalar::Double => float_intrinsic(stem, scalar, &arguments),

@@ -33,7 +33,7 @@ type Result<T> = std::result::Result<T, Refusal>;
 pub fn kernel(module: Module, layout: &Layout, kernel: &lower::Kernel) -> Result<Kernel> {
     let mut variants = Vec::new();
     for lowered in &kernel.variants {
-        let variant = Emitter::new(module, layout, lowered)?.emit(lowered)?;
+        let variant = variant(module, layout, lowered)?;
         // No scratch block has room for an arena for every iteration.
         let has_arenas = variant.scratch.is_some_and(|needs| needs.has_shares());
         if !(variant.shape == Shape::Flat && has_arenas) {
@@ -44,6 +44,10 @@ pub fn kernel(module: Module, layout: &Layout, kernel: &lower::Kernel) -> Result
         |each: Value| if each.ty().is_pointer() { Parameter::Pointer } else { Parameter::Scalar };
     let parameters = kernel.variants[0].function.parameters().into_iter().map(kind).collect();
     Ok(Kernel { name: kernel.name.clone(), parameters, parallelism: kernel.parallelism, variants })
+}
+
+pub fn variant(module: Module, layout: &Layout, lowered: &lower::Variant) -> Result<Variant> {
+    Emitter::new(module, layout, lowered)?.emit(lowered)
 }
 
 struct Emitter<'a> {

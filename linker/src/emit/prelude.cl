@@ -54,7 +54,7 @@ INLINE int wide_ucmp(wide a, wide b) {
 INLINE int wide_scmp(wide a, wide b) {
   return wide_ucmp(a ^ (wide)(0, 1UL << 63), b ^ (wide)(0, 1UL << 63));
 }
-INLINE wide wide_udiv(wide a, wide b) {
+static __attribute__((noinline)) wide wide_udiv(wide a, wide b) {
   wide quotient = (wide)(0);
   for (int bit = 127; bit >= 0; bit--) {
     if (wide_ucmp(wide_lshr(a, bit), b) < 0) continue;

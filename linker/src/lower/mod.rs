@@ -5,7 +5,7 @@
 //! 2. [`survey`] reads from each region's call graph which shapes suit it.
 //! 3. Each variant gets a function into which everything is inlined, since OpenCL has neither
 //!    function pointers nor generic pointers. [`team`] and [`flat`] finish the shapes of those names.
-//! 4. LLVM optimises the result, and [`vectorise`]s the solo shape.
+//! 4. LLVM optimises the result.
 
 mod flat;
 mod inline;
@@ -18,7 +18,7 @@ mod resumable;
 mod survey;
 mod symbols;
 mod team;
-mod vectorise;
+pub mod vectorise;
 
 use crate::Result;
 use crate::llvm::{Builder, Module, Type, Value};
@@ -26,7 +26,7 @@ use inline::{Bound, inline_everything};
 use ompzc_loader::opencl_image::{Parallelism, Shape, formula::Formula};
 
 /// Leaves only two-way branches, and loops that have one entry, as OpenCL requires.
-const TIDY: &str = "function(expand-reductions,dce,lower-switch,fix-irreducible),globaldce";
+const TIDY: &str = "expand-reductions,dce,lower-switch,fix-irreducible";
 
 pub struct Program {
     pub kernels: Vec<Kernel>,
@@ -65,9 +65,7 @@ pub fn lower(module: Module) -> Result<Program> {
 
     let variants = all.iter().flat_map(|kernel| &kernel.variants);
     symbols::keep_only(module, &variants.map(|each| each.function).collect::<Vec<_>>())?;
-    module.run_passes("default<O2>")?;
-    all.iter().try_for_each(|kernel| vectorise::run(module, kernel.variants[0].function))?;
-    module.run_passes(TIDY)?;
+    module.run_passes(&format!("default<O2>,function({TIDY}),globaldce"))?;
     if cfg!(debug_assertions) {
         module.verify()?;
     }

@@ -22,14 +22,18 @@ pub fn allow(module: Module, index: Value) {
     }
 }
 
-pub fn run(module: Module, function: Value) -> Result<()> {
+/// False if there is no such loop.
+pub fn run(module: Module, function: Value) -> Result<bool> {
     let mut latches: Vec<_> =
         function.blocks().into_iter().map(|block| block.terminator()).collect();
     latches.retain(|latch| latch.loop_hint(ENABLE) == Some(1) && latch.loop_hint(WIDTH).is_none());
     for latch in &latches {
         latch.add_loop_hint(WIDTH, module.integer(32).constant(lanes(*latch)));
     }
-    if latches.is_empty() { Ok(()) } else { function.run_passes(PASSES) }
+    if latches.is_empty() {
+        return Ok(false);
+    }
+    function.run_passes(&format!("{PASSES},{}", super::TIDY)).map(|()| true)
 }
 
 /// What fills a 256-bit register. More would leave short loops to their scalar remainders.

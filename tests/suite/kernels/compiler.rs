@@ -21,7 +21,9 @@ int from_library(int x) {
 fn launches_by_itself(executable: &Path, arguments: &[&str]) -> usize {
     let trace = executable.with_extension("trace");
     let mut command = clean(Command::new(executable));
-    succeed(command.args(arguments).envs(Driver::Intel.variables()).env("OMPZC_TRACE", &trace));
+    succeed(
+        command.args(arguments).envs(Driver::quickest().variables()).env("OMPZC_TRACE", &trace),
+    );
     let is_launch =
         |line: &&str| line.contains(r#""launch""#) && line.contains(r#""image":"opencl""#);
     fs::read_to_string(trace).unwrap().lines().filter(is_launch).count()
@@ -56,7 +58,7 @@ fn a_program_with_both_images_runs_the_one_asked_for() {
     let listing = inspect(&program, &[]);
     assert!(listing.contains(": native, ") && listing.contains(": opencl, "), "{listing}");
     for (asked, used) in [("auto", "opencl"), ("native", "native")] {
-        let outcome = program.run().driver(Driver::Intel).env("OMPZC_IMAGE", asked).finish();
+        let outcome = program.run().driver(Driver::quickest()).env("OMPZC_IMAGE", asked).finish();
         outcome.assert_passed().assert_ran_on("opencl", used);
     }
 }
@@ -73,7 +75,7 @@ fn the_cache_is_reused_and_survives_races_and_damage() {
     let text = format!("{LIBRARY}\nint main(void) {{ return from_library(2) != 6; }}");
     let (program, cache) = (from_text(&text, Build::build), tempfile::tempdir().unwrap());
     let run = || {
-        let run = program.run().driver(Driver::Intel).env("XDG_CACHE_HOME", cache.path());
+        let run = program.run().driver(Driver::quickest()).env("XDG_CACHE_HOME", cache.path());
         run.finish().assert_passed().assert_ran_on("opencl", "opencl");
     };
     std::thread::scope(|scope| [(); 3].map(|()| drop(scope.spawn(run))));
@@ -94,7 +96,7 @@ fn the_c_examples_check_their_own_answers() {
     for (example, size) in [("stencil.c", "64"), ("spmv.c", "500")] {
         let program =
             kernels(format!("examples/{example}")).flags(["-O2", "-Wall", "-Werror"]).build();
-        program.run().args([size]).passes_as_kernels(Driver::Intel, true);
+        program.run().args([size]).passes_as_kernels(Driver::quickest(), true);
         program.run().args([size]).passes_as_kernels(Driver::DebianPocl, false);
     }
 }

@@ -1,7 +1,7 @@
 //! Generated code gives the same results in a kernel as on the host.
 
 use super::{from_text, generator};
-use ompzc_tests::DRIVERS;
+use ompzc_tests::drivers;
 
 /// `DIFFERENTIAL_SEEDS=100..200` tries others.
 #[test]
@@ -15,6 +15,6 @@ fn generated_programs_agree_with_the_host() {
         program
             .run()
             .args([seed.to_string()])
-            .passes_as_kernels(DRIVERS[seed % DRIVERS.len()], true);
+            .passes_as_kernels(drivers()[seed % drivers().len()], true);
     }
 }

@@ -75,8 +75,8 @@ fn with_a_native_image_a_refusal_is_a_warning() {
 #[test]
 fn a_failed_assertion_stops_the_program_with_its_text() {
     let program = build("#include <assert.h>", "{ assert(n == 1); r = 1; }");
-    program.run().passes_as_kernels(Driver::Intel, true);
-    let outcome = program.run().driver(Driver::Intel).args(["more"]).finish();
+    program.run().passes_as_kernels(Driver::quickest(), true);
+    let outcome = program.run().driver(Driver::quickest()).args(["more"]).finish();
     outcome.assert_refused(&["program.c:5: assertion `n == 1' failed"]);
 }
 
@@ -84,7 +84,11 @@ fn a_failed_assertion_stops_the_program_with_its_text() {
 fn an_array_too_large_for_the_stack_stops_the_program() {
     let program =
         build("int use(long n) { volatile char big[n << 33]; return big[n] = 1; }", "r = use(n);");
-    program.run().driver(Driver::Intel).finish().assert_refused(&["8589934592 bytes does not fit"]);
+    program
+        .run()
+        .driver(Driver::quickest())
+        .finish()
+        .assert_refused(&["8589934592 bytes does not fit"]);
 }
 
 #[test]

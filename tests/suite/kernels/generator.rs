@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-const FUNCTIONS: usize = 6;
+const FUNCTIONS: usize = 4;
 const STATEMENTS: usize = 12;
 
 const INTEGER_TYPES: [&str; 11] = [

@@ -1,11 +1,11 @@
 //! Self-checking programs, on every driver and under the checkers that a CPU driver is not.
 
 use super::{inspect, kernels};
-use ompzc_tests::{DRIVERS, Driver, Program, succeed};
+use ompzc_tests::{Driver, Program, drivers, succeed};
 use std::process::Command;
 
 fn on_every_driver(program: &Program, arguments: &[&str]) {
-    for driver in DRIVERS {
+    for driver in drivers() {
         for zero_copy in [true, false] {
             program.run().args(arguments).passes_as_kernels(driver, zero_copy);
         }
@@ -90,6 +90,13 @@ fn local_objects_may_escape_or_have_any_size() {
 }
 
 #[test]
+fn vectorised_loops_agree_with_the_host() {
+    let program = kernels("kernels/vectors.c").flags(["-O2", "-Wno-pass-failed"]).build();
+    on_every_driver(&program, &[]);
+    assert!(inspect(&program, &["--source"]).contains("any_float8 *"));
+}
+
+#[test]
 fn the_maths_library_agrees_with_the_hosts() {
     on_every_driver(&optimised("library.c"), &[]);
 }
@@ -108,7 +115,7 @@ fn concurrent_launches_share_no_scratch_state() {
 fn unoptimised_builds_with_debug_information_work() {
     for source in ["loops.c", "teams.c", "reductions.c", "objects.c", "classes.cpp"] {
         let program = kernels(format!("kernels/{source}")).flags(["-O0", "-latomic"]).build();
-        program.run().passes_as_kernels(Driver::Intel, true);
+        program.run().passes_as_kernels(Driver::quickest(), true);
     }
 }
 
@@ -117,7 +124,7 @@ fn printf_keeps_its_text_and_its_place_in_the_output() {
     let program = optimised("printing.c");
     let expected = "before\n-1  2.50 10000000000 x|pwn   |abc|   7|44%\n\
                     \"); } kernel void k() { /* \\ ? é\nchosen 3\nafter\n";
-    for driver in DRIVERS.into_iter().chain([Driver::Oclgrind]) {
+    for driver in drivers().into_iter().chain([Driver::Oclgrind]) {
         assert_eq!(program.run().passes_as_kernels(driver, false).stdout, expected, "{driver:?}");
     }
     assert!(!inspect(&program, &["--source"]).contains("chosen"));
