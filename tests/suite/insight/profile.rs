@@ -1,7 +1,7 @@
 //! `LIBOMPTARGET_PROFILE` is a Chrome trace whose spans nest as Perfetto needs them to.
 
 use super::source;
-use ompzc_tests::{Compiler, DRIVERS, Driver, Outcome, Program, Run};
+use ompzc_tests::{Compiler, Driver, Outcome, Program, Run, drivers};
 use serde_json::Value;
 
 fn profiled(program: &Program, finish: impl FnOnce(Run<'_>) -> Outcome) -> (Outcome, Vec<Value>) {
@@ -50,7 +50,7 @@ fn assert_inside_their_regions(events: &[Value]) {
 #[test]
 fn opencl_kernels_are_timed_by_the_device() {
     let program = source("waste.c").compiler(Compiler::Ompzc).build();
-    for driver in DRIVERS {
+    for driver in drivers() {
         let (outcome, events) = profiled(&program, |run| {
             run.env("OMPZC_MEMORY", "buffer").passes_as_kernels(driver, false)
         });
