@@ -130,6 +130,9 @@ bitflags::bitflags! {
         const HOST_VISIBLE_MEMORY = 1 << 4;
         /// On an idle queue, a copy of up to [`IMMEDIATE_COPY_BYTES`] is a plain `memcpy`.
         const IMMEDIATE_COPIES = 1 << 5;
+        /// While a kernel that can reach a host-visible block runs, the host may not touch any of it.
+        /// A kernel reaches a [`MemoryKind::Host`] block only if an argument points into it.
+        const HOST_VISIBLE_BY_TURNS = 1 << 6;
     }
 }
 

@@ -6,7 +6,7 @@ use super::session::extension_call;
 use super::{Memory, invented, unreachable_address};
 use crate::error::driver_call;
 use crate::queue::Queue;
-use ompzc_plugin_api::{Argument, Error, ErrorKind, Result};
+use ompzc_plugin_api::{Argument, Error, ErrorKind, MemoryKind, Result};
 use opencl_sys::{self as cl, cl_kernel};
 use opencl3::command_queue::CommandQueue;
 use std::ffi::c_void;
@@ -102,8 +102,11 @@ impl Binding<'_> {
         }
         let indirect = uses_stored_pointers || (self.uncertain && memory.has_stable_addresses());
         if indirect {
-            // Taking a block from the host needs better grounds than a doubtful argument.
-            let reached = |block: &Block| uses_stored_pointers || !block.changes_hands();
+            // Taking a block from the host needs better grounds than a doubtful argument. Programs
+            // fill `Host` blocks while kernels run, so those are taken only when they are passed.
+            let reached = |block: &Block| {
+                !block.changes_hands() || (uses_stored_pointers && block.kind == MemoryKind::Shared)
+            };
             self.blocks.extend(memory.blocks.select(reached));
         }
         self.blocks.sort_unstable_by_key(|block| block.address);

@@ -51,10 +51,11 @@ impl Block {
         let code = unsafe {
             libc::posix_memalign(&mut pointer, BLOCK_ALIGNMENT as usize, request.bytes as usize)
         };
-        match code {
-            0 => Ok(Self::new(request, pointer as u64, Storage::Heap)),
-            _ => Err(Error::new(ErrorKind::OutOfMemory, "the host is out of memory")),
+        if code != 0 {
+            return Err(Error::new(ErrorKind::OutOfMemory, "the host is out of memory"));
         }
+        prefer_huge_pages(pointer as u64, request.bytes);
+        Ok(Self::new(request, pointer as u64, Storage::Heap))
     }
 
     pub fn from_driver(session: &Arc<Session>, usm: Usm, request: Request) -> Result<Self> {
@@ -128,6 +129,17 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: this is the only reference that the plugin holds.
         let _ = unsafe { cl3::memory::release_mem_object(self.0) };
+    }
+}
+
+/// A mapping's first copy fills its block, and would otherwise take a fault every 4 KiB.
+fn prefer_huge_pages(address: u64, bytes: u64) {
+    const HUGE_PAGE: u64 = 2 << 20;
+    let start = address.next_multiple_of(HUGE_PAGE);
+    let length = (address + bytes).saturating_sub(start) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: the pages lie inside the block, and the advice changes no value.
+        unsafe { libc::madvise(start as *mut c_void, length as usize, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -134,6 +134,7 @@ impl Choice {
         capabilities.set(Capabilities::REACHES_HOST_MEMORY, features.reaches_host_memory());
         capabilities.set(Capabilities::SHARES_HOST_RAM, features.shares_ram);
         capabilities.set(Capabilities::HOST_VISIBLE_MEMORY, self.host_visible.is_some());
+        capabilities.set(Capabilities::HOST_VISIBLE_BY_TURNS, self.host_visible == Some(CoarseSvm));
         capabilities
     }
 

@@ -107,12 +107,8 @@ impl Memory {
                 Error::new(ErrorKind::Unsupported, "the device has no host-visible memory")
             })?,
         };
-        let limit = self.block_limit(backend)?;
-        if bytes > limit {
-            let why = format!("a block of {bytes} bytes is over the device's limit of {limit}");
-            return Err(Error::new(ErrorKind::OutOfMemory, why));
-        }
         let request = Request { backend, kind, bytes };
+        self.check_room(request)?;
         let block = match backend {
             Backend::SystemSvm => Block::on_heap(request)?,
             _ => Block::from_driver(self.session()?, self.features.usm_access(), request)?,
@@ -128,6 +124,20 @@ impl Memory {
     pub fn allocate_owned(&self, bytes: u64) -> Result<OwnedBlock> {
         let address = self.allocate(MemoryKind::Device, bytes)?;
         Ok(OwnedBlock { address, blocks: self.blocks.clone() })
+    }
+
+    fn check_room(&self, Request { backend, kind, bytes }: Request) -> Result<()> {
+        let (limit, total) = (self.block_limit(backend)?, self.features.total_bytes);
+        let used = self.blocks.device_bytes();
+        let why = if bytes > limit {
+            format!("a block of {bytes} bytes is over the device's limit of {limit}")
+        } else if kind == MemoryKind::Device && used + bytes > total {
+            // Drivers and Linux both promise more than they have, and fail when it is first used.
+            format!("{used} of the device's {total} bytes are in use")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::OutOfMemory, why))
     }
 
     fn block_limit(&self, backend: Backend) -> Result<u64> {

@@ -1,4 +1,4 @@
-//! Gets a range ready for kernels that will use it in place.
+//! Moves a shared range to a device that has its own RAM, ahead of the kernels that use it.
 
 use super::Memory;
 use super::choice::Backend;
@@ -10,16 +10,13 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 impl Memory {
-    /// Only a hint, so a driver or kernel that declines it is no error.
+    /// Only a hint, so a driver that declines it is no error.
     pub fn prefetch(&self, queue: &mut Queue, address: u64, bytes: u64) -> Result<()> {
         let block = self.blocks.find(address);
         if bytes == 0
+            || self.features.shares_ram
             || block.as_ref().is_some_and(|it| !it.is_host_visible() || it.changes_hands())
         {
-            return Ok(());
-        }
-        if self.features.shares_ram {
-            prefault(address, bytes);
             return Ok(());
         }
         let by_usm = match &block {
@@ -44,15 +41,4 @@ impl Memory {
         };
         Ok(())
     }
-}
-
-/// Takes the range's page faults now, in one system call.
-fn prefault(address: u64, bytes: u64) {
-    // SAFETY: `sysconf` has no preconditions.
-    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
-    let start = address / page * page;
-    let length = bytes.saturating_add(address - start) as usize;
-    // SAFETY: populating changes no value, and fails cleanly on pages that do not allow the access.
-    let populate = |access| unsafe { libc::madvise(start as *mut c_void, length, access) } == 0;
-    let _ = populate(libc::MADV_POPULATE_WRITE) || populate(libc::MADV_POPULATE_READ);
 }

@@ -52,7 +52,7 @@ fn takes_unrestricted_size(context: &Context) -> Result<bool> {
     // SAFETY: the context is live, and nothing else sees the buffer.
     let probe = unsafe {
         cl3::memory::create_buffer(context.get(), flags, 1, null_mut())
-            .and_then(|buffer| cl3::memory::release_mem_object(buffer))
+            .map(|buffer| _ = cl3::memory::release_mem_object(buffer))
     };
     match probe {
         Ok(()) => Ok(true),

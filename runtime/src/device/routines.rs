@@ -127,6 +127,10 @@ impl Device {
     }
 
     fn allocate_host_visible(&self, kind: MemoryKind, bytes: u64) -> ompzc_plugin_api::Result<u64> {
+        // What is mapped as shared has to be reachable through attached pointers too.
+        let by_turns = self.identity.has(Capabilities::HOST_VISIBLE_BY_TURNS);
+        let kind =
+            if by_turns && self.reach() != Reach::Nothing { MemoryKind::Shared } else { kind };
         let address = match self.driver.allocate(kind, bytes) {
             Err(cause) if cause.kind == ErrorKind::OutOfMemory => {
                 self.state.lock().memory.pool.trim();
