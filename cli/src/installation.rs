@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub const RUNTIME_FILE: &str = "libomptarget.so";
+pub const SHARED_HEAP_FILE: &str = "libompzc_shared_heap.so";
 /// What programs from clang 19 to 22 ask for.
 const SONAME_VERSIONS: [&str; 4] = ["19.1", "20.1", "21.1", "22.1"];
 

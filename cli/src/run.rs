@@ -1,7 +1,7 @@
 //! `ompzc run`: sets the environment up, and becomes the program.
 
-use crate::installation::{self, RUNTIME_FILE};
-use anyhow::{Context, Result};
+use crate::installation::{self, RUNTIME_FILE, SHARED_HEAP_FILE};
+use anyhow::{Context, Result, ensure};
 use goblin::container::Ctx;
 use goblin::elf::dynamic::{DT_RPATH, DT_RUNPATH};
 use goblin::elf::program_header::PT_DYNAMIC;
@@ -47,6 +47,9 @@ pub struct Arguments {
     /// Write a timeline for Perfetto, with the same %p and %r [LIBOMPTARGET_PROFILE]
     #[arg(long, value_name = "FILE")]
     profile: Option<OsString>,
+    /// Serve large malloc and new blocks from memory that an integrated GPU can share
+    #[arg(long)]
+    shared_heap: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -77,6 +80,12 @@ impl Arguments {
         prepend(&mut command, "LD_LIBRARY_PATH", &folder)?;
         if overrides_library_path(program) {
             prepend(&mut command, "LD_PRELOAD", &folder.join(RUNTIME_FILE))?;
+        }
+        if self.shared_heap {
+            let library = folder.join(SHARED_HEAP_FILE);
+            // The dynamic linker would go on without it.
+            ensure!(library.is_file(), "--shared-heap needs {}", library.display());
+            prepend(&mut command, "LD_PRELOAD", &library)?;
         }
         Ok(command)
     }

@@ -23,6 +23,7 @@ mod registry;
 mod runner;
 mod selection;
 mod settings;
+mod shared_heap;
 mod source;
 mod survey;
 

@@ -65,6 +65,8 @@ pub struct Settings {
     pub pool: PoolSettings,
     /// Lay memory plans out one resource to a block.
     pub individual_plans: bool,
+    /// The smallest allocation that `--shared-heap` serves.
+    pub shared_heap_min: u64,
 }
 
 impl Settings {
@@ -100,10 +102,14 @@ impl Settings {
             eager_maps: variables.switch("OMPX_EAGER_ZERO_COPY_MAPS")?,
             pool: variables.pool()?,
             individual_plans: variables.choice("OMPZC_PLAN_LAYOUT", &layouts)?.unwrap_or(false),
+            shared_heap_min: variables
+                .parsed("OMPZC_SHARED_HEAP_MIN", SIZE, parse_size)?
+                .unwrap_or(64 << 10),
         })
     }
 }
 
+const SIZE: &str = "a size such as 0, 4096, 512M or 1.5GiB";
 const SWITCH_CHOICES: &str = "on or off (also 1/0, true/false, yes/no)";
 const LOG_CHOICES: &str =
     "a level (off, error, warn, info, debug, trace) or a list such as info,ompzc::map=debug";
@@ -189,7 +195,6 @@ impl Variables<'_> {
     }
 
     fn pool(&self) -> Result<PoolSettings> {
-        const SIZE: &str = "a size such as 0, 4096, 512M or 1.5GiB";
         const FRACTION: &str = "a fraction from 0 to 1, or a percentage";
         Ok(PoolSettings {
             idle_bytes: self.parsed("OMPZC_POOL_LIMIT", SIZE, parse_size)?,

@@ -4,7 +4,7 @@ use super::decode::Pointer;
 use super::{FAILURE, SUCCESS, guarded};
 use crate::address::HostAddr;
 use crate::source::Site;
-use crate::{observe, platform, registry};
+use crate::{observe, platform, registry, shared_heap};
 use std::ffi::{CString, c_int};
 
 /// A library's destructors run after the exit handlers and destructors of all that depend on it.
@@ -14,7 +14,7 @@ static AT_EXIT: extern "C" fn() = platform::report_at_exit;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_register_lib(descriptor: Pointer) {
-    guarded(|| registry::register(HostAddr::of(descriptor)));
+    guarded(|| registry::register(HostAddr::of(descriptor)).and_then(|()| shared_heap::attach()));
 }
 
 #[unsafe(no_mangle)]

@@ -16,6 +16,7 @@ mod plans;
 mod queries;
 
 use crate::error::{self, Fault, Result};
+use crate::shared_heap::Visit;
 use crate::source::Site;
 use std::ffi::{c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -45,6 +46,7 @@ unsafe fn site(ident: *const Ident) -> Site {
 /// Runs the body of an entry point. An error or a panic ends the program with a message.
 #[inline]
 fn at_site<T>(site: Site, body: impl FnOnce() -> Result<T>) -> T {
+    let _visit = Visit::begin();
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(value)) => value,
         Ok(Err(error)) => error::fatal(&error, site),

@@ -1,0 +1,153 @@
+//! The blocks that come from the runtime, and when it is safe to ask for one.
+
+use crate::threads;
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
+
+/// Every served block starts at a multiple of this, so `free` tells nearly all others by a glance.
+const ALIGNMENT: usize = 4096;
+
+/// What the runtime offers. Its `SharedHeapSource` has the same layout.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Source {
+    /// Null when it has no such block, or serves none.
+    allocate: extern "C" fn(bytes: usize) -> *mut c_void,
+    free: unsafe extern "C" fn(*mut c_void),
+    /// Whether the calling thread is in a call to the runtime.
+    is_inside: extern "C" fn() -> bool,
+    smallest_bytes: usize,
+}
+
+struct Served {
+    /// What the source returned, before alignment.
+    origin: usize,
+    capacity: usize,
+}
+
+struct Registry {
+    by_address: BTreeMap<usize, Served>,
+    /// Origins of blocks that were freed when the source could not be called.
+    overdue: Vec<usize>,
+}
+
+static SOURCE: OnceLock<Source> = OnceLock::new();
+/// A copy of the source's, so that a small `malloc` costs one comparison.
+static SMALLEST_BYTES: AtomicUsize = AtomicUsize::new(usize::MAX);
+/// Set in a forked child, which lacks the driver's threads, and at exit, when the driver goes away.
+static CLOSED: AtomicBool = AtomicBool::new(false);
+/// Never held across a call to the source.
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { by_address: BTreeMap::new(), overdue: Vec::new() });
+
+fn registry() -> MutexGuard<'static, Registry> {
+    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The runtime calls this once, before it starts any driver.
+#[unsafe(no_mangle)]
+extern "C" fn ompzc_shared_heap_attach_1(source: &Source) {
+    if SOURCE.set(*source).is_ok() {
+        // SAFETY: the handlers live as long as the process, like any preloaded library.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child)) };
+        SMALLEST_BYTES.store(source.smallest_bytes.max(1), Relaxed);
+    }
+}
+
+pub fn is_inside_runtime() -> bool {
+    SOURCE.get().is_some_and(|source| threads::belongs_to_driver() || (source.is_inside)())
+}
+
+fn callable_source() -> Option<&'static Source> {
+    SOURCE.get().filter(|_| !CLOSED.load(Relaxed) && !is_inside_runtime())
+}
+
+#[inline]
+pub fn allocate(bytes: usize, alignment: usize) -> Option<*mut c_void> {
+    if bytes < SMALLEST_BYTES.load(Relaxed) { None } else { allocate_large(bytes, alignment) }
+}
+
+#[cold]
+fn allocate_large(bytes: usize, alignment: usize) -> Option<*mut c_void> {
+    let source = callable_source().filter(|_| alignment.is_power_of_two())?;
+    let alignment = alignment.max(ALIGNMENT);
+    let padded = bytes.checked_add(alignment)?;
+    let origin = keeping_errno(|| (source.allocate)(padded)) as usize;
+    if origin == 0 {
+        return None;
+    }
+    // Exit handlers run in reverse, so this one precedes those that the driver has by now.
+    static CLOSE_AT_EXIT: Once = Once::new();
+    // SAFETY: as for the fork handlers.
+    CLOSE_AT_EXIT.call_once(|| _ = unsafe { libc::atexit(close) });
+    let address = origin.next_multiple_of(alignment);
+    registry().by_address.insert(address, Served { origin, capacity: origin + padded - address });
+    Some(address as *mut c_void)
+}
+
+#[inline]
+fn could_be_served(block: *mut c_void) -> bool {
+    (block as usize).is_multiple_of(ALIGNMENT) && !block.is_null() && SOURCE.get().is_some()
+}
+
+/// `None` for any block that is not served from here.
+#[inline]
+pub fn capacity(block: *mut c_void) -> Option<usize> {
+    could_be_served(block).then(|| Some(registry().by_address.get(&(block as usize))?.capacity))?
+}
+
+/// Frees the block if it is served from here, and returns whether it was.
+#[inline]
+pub fn release(block: *mut c_void) -> bool {
+    could_be_served(block) && keeping_errno(|| release_aligned(block as usize))
+}
+
+#[cold]
+fn release_aligned(address: usize) -> bool {
+    let (source, mut registry) = (callable_source(), registry());
+    let Some(served) = registry.by_address.remove(&address) else { return false };
+    registry.overdue.push(served.origin);
+    if let Some(source) = source {
+        let origins = std::mem::take(&mut registry.overdue);
+        drop(registry);
+        // SAFETY: each came from the source, and the program has freed it.
+        origins.into_iter().for_each(|origin| unsafe { (source.free)(origin as *mut c_void) });
+    }
+    true
+}
+
+/// POSIX has `free` leave `errno` alone, and programs expect the same of a `malloc` that succeeds.
+fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
+    // SAFETY: the location is this thread's own.
+    unsafe {
+        let before = *libc::__errno_location();
+        let outcome = call();
+        *libc::__errno_location() = before;
+        outcome
+    }
+}
+
+extern "C" fn close() {
+    CLOSED.store(true, Relaxed);
+}
+
+thread_local! {
+    /// Keeps the child from inheriting the registry in the middle of another thread's change.
+    static HELD_FOR_FORK: Cell<Option<MutexGuard<'static, Registry>>> = const { Cell::new(None) };
+}
+
+extern "C" fn before_fork() {
+    let _ = HELD_FOR_FORK.try_with(|held| held.set(Some(registry())));
+}
+
+extern "C" fn after_fork() {
+    let _ = HELD_FOR_FORK.try_with(Cell::take);
+}
+
+extern "C" fn in_child() {
+    close();
+    after_fork();
+}
