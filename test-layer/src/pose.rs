@@ -28,11 +28,12 @@ const DISCRETE: Pose = Pose {
     buffer_addresses: false,
 };
 
-pub static POSES: [Pose; 6] = [
+pub static POSES: [Pose; 7] = [
     DISCRETE,
     Pose { name: "discrete-addresses", buffer_addresses: true, ..DISCRETE },
     Pose { name: "integrated", shares_ram: true, svm: FINE, ..DISCRETE },
     Pose { name: "integrated-coarse", shares_ram: true, ..DISCRETE },
     Pose { name: "intel", shares_ram: true, intel: true, ..DISCRETE },
+    Pose { name: "intel-discrete", svm: FINE, intel: true, ..DISCRETE },
     Pose { name: "opencl-1.2", svm: 0, ..DISCRETE },
 ];

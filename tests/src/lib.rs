@@ -5,11 +5,13 @@
 mod build;
 mod driver;
 mod outcome;
+mod pose;
 mod run;
 
 pub use build::{Build, Compiler, Program};
 pub use driver::{Driver, drivers};
 pub use outcome::Outcome;
+pub use pose::POSES;
 pub use run::{MODES, Mode, Run};
 
 use std::path::{Path, PathBuf};

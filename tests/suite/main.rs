@@ -6,6 +6,7 @@ mod data_model;
 mod insight;
 mod kernels;
 mod libraries;
+mod memory;
 mod plans;
 mod refusals;
 mod zero_copy;

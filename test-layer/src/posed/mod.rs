@@ -147,6 +147,7 @@ pub fn extension(pose: &Pose, name: &str) -> *mut c_void {
         "clMemFreeINTEL" | "clMemBlockingFreeINTEL" => usm::free as *mut c_void,
         "clEnqueueMemcpyINTEL" => pointers::copy::<USM> as *mut c_void,
         "clEnqueueMemFillINTEL" => pointers::fill::<USM> as *mut c_void,
+        "clEnqueueMigrateMemINTEL" => usm::migrate as *mut c_void,
         "clSetKernelArgMemPointerINTEL" => kernels::set_usm_pointer as *mut c_void,
         _ => null_mut(),
     }

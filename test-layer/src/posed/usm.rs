@@ -1,8 +1,8 @@
 //! Intel's unified shared memory.
 
 use super::blocks::{Family, Kind};
-use super::{created, device, property, status};
-use opencl_sys::{cl_context, cl_device_id, cl_int, cl_uint};
+use super::{completed, created, device, property, status, violation};
+use opencl_sys::{cl_command_queue, cl_context, cl_device_id, cl_event, cl_int, cl_uint};
 use std::ffi::c_void;
 
 const CL_MEM_FLAGS_INTEL: u64 = 0x10001;
@@ -48,4 +48,21 @@ pub unsafe extern "C" fn allocate_on_host(
 
 pub extern "C" fn free(_: cl_context, pointer: *mut c_void) -> cl_int {
     status(device().blocks.free(pointer as u64, Family::Usm))
+}
+
+pub unsafe extern "C" fn migrate(
+    queue: cl_command_queue,
+    pointer: *const c_void,
+    _size: usize,
+    _flags: u64,
+    _: cl_uint,
+    _: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    let outcome = match device().blocks.holding(pointer as u64) {
+        Some(block) if block.kind == Kind::SharedUsm => Ok(()),
+        _ => Err(violation("only shared USM can migrate")),
+    };
+    // SAFETY: the module's promise.
+    unsafe { completed(outcome, queue, event) }
 }

@@ -1,0 +1,69 @@
+//! Blocks over 4 GiB, and running out.
+
+use super::{copied, kernels, passes_posed, posed};
+use ompzc_tests::{Build, DRIVERS, Driver, POSES};
+
+#[test]
+fn a_5_gib_array_maps_and_computes() {
+    let program = kernels("memory/huge.c");
+    for (zero_copy, storage) in [(true, "shared"), (false, "copy")] {
+        let outcome = program.run().passes_as_kernels(Driver::Intel, zero_copy);
+        assert_eq!(outcome.storage_of("huge[0:n]"), storage);
+    }
+}
+
+#[test]
+fn native_images_take_a_5_gib_array_too() {
+    Build::new("memory/huge.c").build().passes_in_every_mode(&["ends"]);
+}
+
+#[test]
+fn every_allocation_path_passes_the_unrestricted_size_flag() {
+    let program = kernels("memory/huge.c");
+    let run = || posed(&program, "intel").args(["ends"]);
+    for memory in ["usm", "svm", "buffer"] {
+        passes_posed(run().env("OMPZC_MEMORY", memory), "intel");
+    }
+    assert_eq!(copied(&passes_posed(run().options(["--shared-heap"]), "intel")), [""; 0]);
+}
+
+#[test]
+fn a_block_over_the_limit_is_refused_with_both_figures() {
+    let outcome = posed(&kernels("memory/huge.c"), "discrete").args(["ends"]).finish();
+    outcome.assert_refused(&["huge[0:n]", "5368709120", "limit of 4294967296"]);
+}
+
+#[test]
+fn running_out_leaves_the_mappings_intact() {
+    let program = kernels("memory/exhaustion.c");
+    for pose in POSES {
+        let run = || posed(&program, pose).env("OMPZC_TEST_MEMORY", (100 << 20).to_string());
+        passes_posed(run().args(["8"]), pose);
+        run().args(["8", "map"]).finish().assert_refused(&["large[0:large_bytes]", "25165824"]);
+    }
+}
+
+/// The blocks are never touched, so this takes address space only.
+#[test]
+fn a_driver_that_would_overcommit_runs_out_too() {
+    let program = kernels("memory/exhaustion.c");
+    for driver in DRIVERS {
+        program.run().args(["512"]).passes_as_kernels(driver, false);
+    }
+}
+
+#[test]
+fn an_allocation_that_the_driver_refuses_is_retried_or_reported() {
+    let program = kernels("memory/arguments.c");
+    for (pose, function) in [
+        ("discrete", "clSVMAlloc"),
+        ("discrete-addresses", "clCreateBufferWithProperties"),
+        ("intel", "clDeviceMemAllocINTEL"),
+        ("opencl-1.2", "clCreateBuffer"),
+    ] {
+        let failing =
+            |calls| posed(&program, pose).env("OMPZC_TEST_FAIL", format!("{function}:{calls}"));
+        passes_posed(failing("1"), pose);
+        failing("1+").finish().assert_refused(&["big[FAR:N]", "400 bytes", function]);
+    }
+}
