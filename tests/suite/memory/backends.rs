@@ -2,7 +2,7 @@
 
 use super::{count_allocations, kernels, posed, steps};
 use Driver::{CondaPocl, DebianPocl, Intel};
-use ompzc_tests::{Build, Driver, Outcome, POSES, Program, Run, ompzc, succeed};
+use ompzc_tests::{Build, Driver, Outcome, POSES, Program, Run, drivers, ompzc, succeed};
 
 /// One way to reach a back end.
 #[derive(Debug, Clone, Copy)]
@@ -19,13 +19,14 @@ const fn real(driver: Driver, memory: &'static str) -> Setup {
 }
 
 /// The kernel tests cover each driver's default, which is fine-grained or system SVM.
-const REAL: [Setup; 7] = [
+const REAL: [Setup; 8] = [
     real(CondaPocl, "usm"),
     real(Intel, "usm"),
     real(CondaPocl, "buffer"),
     Setup { plain: true, ..real(DebianPocl, "buffer") },
     Setup { plain: true, ..real(Intel, "buffer") },
     // Each driver would serve better SVM, unless that is hidden.
+    Setup { pose: Some("integrated-coarse:surface"), ..real(DebianPocl, "svm") },
     Setup { pose: Some("integrated-coarse:surface"), ..real(CondaPocl, "svm") },
     Setup { pose: Some("integrated-coarse:surface"), ..real(Intel, "svm") },
 ];
@@ -37,17 +38,22 @@ fn posed_setups() -> [Setup; POSES.len()] {
             "discrete-addresses" | "opencl-1.2" => "buffer",
             _ => "svm",
         };
-        Setup { pose: Some(pose), plain: pose == "opencl-1.2", ..real(Intel, memory) }
+        Setup { pose: Some(pose), plain: pose == "opencl-1.2", ..real(Driver::quickest(), memory) }
     })
 }
 
+fn real_setups() -> impl Iterator<Item = Setup> {
+    REAL.into_iter().filter(|setup| drivers().contains(&setup.driver))
+}
+
 fn every_setup() -> impl Iterator<Item = Setup> {
-    REAL.into_iter().chain(posed_setups())
+    real_setups().chain(posed_setups())
 }
 
 /// One for each back end and pose, on the driver that builds fastest where there is a choice.
 fn quick_setups() -> impl Iterator<Item = Setup> {
-    let quick = |it: &Setup| it.driver == Intel || (it.memory == "buffer" && !it.plain);
+    let quick =
+        |it: &Setup| it.driver == Driver::quickest() || (it.memory == "buffer" && !it.plain);
     every_setup().filter(quick)
 }
 
@@ -86,7 +92,7 @@ fn passes_unless_plain(program: &Program, setups: impl Iterator<Item = Setup>) {
 #[test]
 fn copies_work_between_any_two_kinds_of_memory() {
     let program = kernels("memory/copies.c");
-    for setup in every_setup().chain([real(DebianPocl, "svm"), real(Intel, "svm")]) {
+    for setup in every_setup().chain(drivers().into_iter().map(|driver| real(driver, "svm"))) {
         let outcome = setup.run(&program).finish();
         setup.check(&outcome);
         let kinds = if setup.pose == Some("opencl-1.2") { "1\n" } else { "3\n" };
@@ -138,7 +144,7 @@ kernel_tests! {
 #[test]
 fn zero_copy_works_whichever_back_end_serves_the_rest() {
     let program = kernels("globals.c");
-    for setup in REAL.into_iter().filter(|setup| setup.pose.is_none()) {
+    for setup in real_setups().filter(|setup| setup.pose.is_none()) {
         let outcome = setup.run(&program).env("OMPZC_ZERO_COPY", "on").finish();
         setup.check(&outcome);
         assert_eq!(outcome.stdout, "heap: shared\n");
@@ -149,7 +155,7 @@ fn zero_copy_works_whichever_back_end_serves_the_rest() {
 fn native_images_run_wherever_device_addresses_are_real() {
     for source in ["memory/copies.c", "memory/linked_blocks.c", "mixed_pointers.c"] {
         let program = Build::new(source).build();
-        for setup in REAL.into_iter().filter(|setup| setup.pose.is_none()) {
+        for setup in real_setups().filter(|setup| setup.pose.is_none()) {
             let outcome = setup.run(&program).env("OMPZC_PLUGIN", "opencl").finish();
             match setup.plain {
                 true => outcome.assert_refused(&["native"]),
@@ -162,7 +168,9 @@ fn native_images_run_wherever_device_addresses_are_real() {
 #[test]
 fn native_images_need_no_context_where_the_heap_serves() {
     let program = Build::new("globals.c").build();
-    for (driver, zero_copy) in [(DebianPocl, "on"), (CondaPocl, "off")] {
+    for driver in drivers() {
+        // The newer drivers have system SVM, so their device memory is the heap too.
+        let zero_copy = if driver == DebianPocl { "on" } else { "off" };
         let run = program.run().driver(driver).env("OMPZC_ZERO_COPY", zero_copy);
         let (outcome, calls) = run.finish_with_calls();
         outcome.assert_passed().assert_ran_on("opencl", "native");
@@ -181,12 +189,12 @@ fn a_back_end_that_the_device_lacks_is_refused_by_name() {
 #[test]
 fn the_device_list_says_why_each_back_end_won_or_lost() {
     let mut command = ompzc();
-    command.arg("devices").envs(CondaPocl.variables()).env("OMPZC_MEMORY", "buffer");
+    command.arg("devices").envs(DebianPocl.variables()).env("OMPZC_MEMORY", "buffer");
     let listing = succeed(&mut command);
     for line in [
-        "buffer (with addresses): serves device memory\n",
-        "svm (system): passed over for OMPZC_MEMORY=buffer; serves host-visible memory\n",
-        "buffer (plain): ranks below buffer (with addresses) for device memory\n",
+        "buffer (plain): serves device memory, without native images or kernels that use stored",
+        "svm (fine-grained): passed over for OMPZC_MEMORY=buffer; serves host-visible memory\n",
+        "usm: the device has no cl_intel_unified_shared_memory\n",
     ] {
         assert!(listing.contains(line), "{listing}");
     }

@@ -1,13 +1,13 @@
 //! Blocks over 4 GiB, and running out.
 
 use super::{copied, kernels, passes_posed, posed};
-use ompzc_tests::{Build, DRIVERS, Driver, POSES};
+use ompzc_tests::{Build, Driver, POSES, drivers};
 
 #[test]
 fn a_5_gib_array_maps_and_computes() {
     let program = kernels("memory/huge.c");
     for (zero_copy, storage) in [(true, "shared"), (false, "copy")] {
-        let outcome = program.run().passes_as_kernels(Driver::Intel, zero_copy);
+        let outcome = program.run().passes_as_kernels(Driver::quickest(), zero_copy);
         assert_eq!(outcome.storage_of("huge[0:n]"), storage);
     }
 }
@@ -47,7 +47,7 @@ fn running_out_leaves_the_mappings_intact() {
 #[test]
 fn a_driver_that_would_overcommit_runs_out_too() {
     let program = kernels("memory/exhaustion.c");
-    for driver in DRIVERS {
+    for driver in drivers() {
         program.run().args(["512"]).passes_as_kernels(driver, false);
     }
 }

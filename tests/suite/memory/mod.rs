@@ -15,9 +15,8 @@ fn steps() -> Program {
     kernels("benchmarks/programs/steps.c")
 }
 
-/// The layer needs any one driver below it, and Intel's builds kernels fastest.
 fn posed<'a>(program: &'a Program, pose: &str) -> Run<'a> {
-    program.run().driver(Driver::Intel).pose(pose)
+    program.run().driver(Driver::quickest()).pose(pose)
 }
 
 #[track_caller]

@@ -1,7 +1,7 @@
 //! `ompzc run --shared-heap`.
 
 use super::{copied, kernels, passes_posed, posed, steps};
-use ompzc_tests::{Build, Compiler, DRIVERS, Outcome, Program, Run};
+use ompzc_tests::{Build, Compiler, Driver, Outcome, Program, Run, drivers};
 
 fn with_heap<'a>(program: &'a Program, pose: &str) -> Run<'a> {
     posed(program, pose).options(["--shared-heap"])
@@ -51,8 +51,8 @@ fn every_allocation_function_keeps_its_meaning() {
     // Optimisation would remove calls whose block is not used.
     let build = Build::new("memory/heap_calls.cpp").compiler(Compiler::Ompzc);
     let program = build.flags(["-fno-builtin"]).build();
-    let surface = DRIVERS.map(|driver| (driver, "integrated:surface"));
-    for (driver, pose) in surface.into_iter().chain([(DRIVERS[0], "intel")]) {
+    let surface = drivers().into_iter().map(|driver| (driver, "integrated:surface"));
+    for (driver, pose) in surface.chain([(Driver::DebianPocl, "intel")]) {
         let run = program.run().driver(driver).pose(pose).options(["--shared-heap"]);
         let outcome = passes_posed(run, pose);
         assert_eq!((&*outcome.stdout, copied(&outcome)), ("5\n", vec![]));
@@ -63,7 +63,7 @@ fn every_allocation_function_keeps_its_meaning() {
 #[test]
 fn even_the_smallest_threshold_is_safe() {
     let (program, pose) = (kernels("kernels/concurrent.c"), "integrated:surface");
-    for driver in DRIVERS {
+    for driver in drivers() {
         let run = program.run().driver(driver).pose(pose).options(["--shared-heap"]);
         passes_posed(run.env("OMPZC_SHARED_HEAP_MIN", "1"), pose);
     }
@@ -96,7 +96,7 @@ fn it_says_when_it_cannot_help() {
 #[test]
 fn it_stands_aside_where_the_ordinary_heap_is_shared() {
     let program = Build::new("benchmarks/programs/steps.c").build();
-    let run = program.run().driver(DRIVERS[0]).options(["--shared-heap"]).args(["16", "1"]);
+    let run = program.run().driver(Driver::DebianPocl).options(["--shared-heap"]).args(["16", "1"]);
     let (outcome, calls) = run.finish_with_calls();
     outcome.assert_passed().assert_ran_on("opencl", "native");
     assert_eq!((copied(&outcome), super::count_allocations(&calls)), (vec!["factor"], 0));
