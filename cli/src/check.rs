@@ -3,10 +3,11 @@
 use crate::run;
 use anyhow::{Context, Result};
 use ompzc_report::check::{Hazard, HazardKind, Message};
+use ompzc_report::printable;
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::{ExitCode, ExitStatus};
+use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -18,6 +19,9 @@ pub struct Arguments {
     /// Variables that the host never reads after the device has written them, such as tmp,work
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     scratch: Vec<String>,
+    /// Also run it with zero-copy, and compare output and exit status. Neither run gets stdin
+    #[arg(long)]
+    compare: bool,
     #[command(flatten)]
     run: run::Arguments,
 }
@@ -39,6 +43,8 @@ struct Findings {
     ended: u64,
     launches: u64,
     unified: u64,
+    /// How a second run, with zero-copy, differed.
+    difference: Option<String>,
 }
 
 impl Findings {
@@ -83,7 +89,7 @@ impl Findings {
             self.launches,
             if self.launches == 1 { "" } else { "es" }
         );
-        match (self.hazards.len(), self.doubt(status)) {
+        match (self.hazards.len() + usize::from(self.difference.is_some()), self.doubt(status)) {
             (0, Some(doubt)) => (Verdict::Unknown, format!("could not tell: {doubt}")),
             (0, None) if self.unified == self.ended => {
                 let why = "it requires unified_shared_memory, so it shares whatever the setting";
@@ -121,13 +127,37 @@ pub fn check(arguments: &Arguments) -> ExitCode {
     ExitCode::from(verdict as u8)
 }
 
+fn finish(command: &mut Command) -> Result<Output> {
+    command.output().map_err(|cause| anyhow::anyhow!(run::why_not_started(command, &cause)))
+}
+
+fn difference(copied: &Output, shared: &Output) -> Option<String> {
+    let [with_copies, with_zero_copy] = [copied, shared].map(|run| {
+        let printed = String::from_utf8_lossy(&run.stdout);
+        let lines = printed.lines().map(|line| format!("prints \"{}\"", printable(line)));
+        lines.chain([format!("ends with {}", run.status)]).collect::<Vec<_>>()
+    });
+    let (one, other) = with_copies.iter().zip(&with_zero_copy).find(|(one, other)| one != other)?;
+    Some(format!("The two runs differ:\n  with copies it {one}\n  with zero-copy it {other}"))
+}
+
 fn run_checked(arguments: &Arguments) -> Result<Verdict> {
     let log = tempfile::NamedTempFile::with_prefix("ompzc-check-")
         .context("cannot create a temporary file")?;
     let mut command = arguments.run.command()?;
-    let status = command.env("OMPZC_CHECK", std::path::absolute(log.path())?).status();
-    let status = status.map_err(|cause| anyhow::anyhow!(run::why_not_started(&command, &cause)))?;
+    command.env("OMPZC_CHECK", std::path::absolute(log.path())?).stderr(Stdio::inherit());
+    match arguments.compare {
+        true => command.stdin(Stdio::null()),
+        false => command.stdin(Stdio::inherit()).stdout(Stdio::inherit()),
+    };
+    let copied @ Output { status, .. } = finish(&mut command)?;
     let mut findings = Findings::read(&String::from_utf8_lossy(&std::fs::read(log.path())?));
+    if arguments.compare {
+        std::io::stdout().write_all(&copied.stdout)?;
+        let mut command = arguments.run.command()?;
+        command.env("OMPZC_ZERO_COPY", "on").stdin(Stdio::null()).stderr(Stdio::null());
+        findings.difference = difference(&copied, &finish(&mut command)?);
+    }
     findings.hazards.retain(|hazard| !arguments.scratch.iter().any(|name| excuses(name, hazard)));
     let (verdict, conclusion) = findings.conclusion(status);
 
@@ -135,6 +165,9 @@ fn run_checked(arguments: &Arguments) -> Result<Verdict> {
     let mut out = std::io::stderr().lock();
     for hazard in &findings.hazards {
         writeln!(out, "{hazard}\n")?;
+    }
+    if let Some(difference) = &findings.difference {
+        writeln!(out, "{difference}\n")?;
     }
     if findings.hazards.iter().any(|hazard| hazard.location.is_none()) {
         writeln!(out, "Compile with -g for names and lines.")?;
@@ -146,6 +179,7 @@ fn run_checked(arguments: &Arguments) -> Result<Verdict> {
             "verdict": verdict,
             "doubt": findings.doubt(status),
             "launches": findings.launches,
+            "difference": findings.difference,
             "hazards": findings.hazards,
         });
         std::fs::write(path, format!("{json:#}\n"))

@@ -19,12 +19,15 @@ impl Difference {
         };
     }
 
-    fn of(offset: usize, marks: impl Iterator<Item = bool>) -> Option<Self> {
-        let mut found = None;
-        for (at, _) in (offset..).zip(marks).filter(|&(_, marked)| marked) {
-            Self::extend(&mut found, Some(Self { first: at, last: at, count: 1 }));
-        }
-        found
+    /// Where two slices differ, each at most a block long.
+    fn between(offset: usize, one: &[u8], other: &[u8]) -> Option<Self> {
+        let pairs = || one.iter().zip(other);
+        Some(Self {
+            first: offset + pairs().position(|(one, other)| one != other)?,
+            last: offset + pairs().rposition(|(one, other)| one != other)?,
+            // A narrow sum vectorises well, and a block cannot overflow it.
+            count: pairs().map(|(one, other)| u16::from(one != other)).sum::<u16>().into(),
+        })
     }
 }
 
@@ -48,11 +51,10 @@ pub fn newer_on_host(
         if host == agreed {
             continue;
         }
-        let marks = host.iter().zip(agreed).zip(device).map(|((host, agreed), device)| {
+        for ((host, agreed), device) in host.iter().zip(&mut *agreed).zip(device) {
             *agreed = if host == device { *host } else { *agreed };
-            host != agreed
-        });
-        Difference::extend(&mut found, Difference::of(offset + index * BLOCK, marks));
+        }
+        Difference::extend(&mut found, Difference::between(offset + index * BLOCK, host, agreed));
     }
     found
 }
@@ -72,13 +74,14 @@ pub fn newer_on_device(
         if device[at..block_end] == agreed[at..block_end] {
             at = block_end;
         }
+        let size = if host[at..block_end] == agreed[at..block_end] { BLOCK } else { WORD };
         while at < block_end {
-            let word = at..part_end(at, WORD);
-            if host[word.clone()] == agreed[word.clone()] {
-                let marks = word.clone().map(|at| device[at] != agreed[at]);
-                Difference::extend(&mut found, Difference::of(offset + at, marks));
+            let end = part_end(at, size);
+            if host[at..end] == agreed[at..end] {
+                let next = Difference::between(offset + at, &device[at..end], &agreed[at..end]);
+                Difference::extend(&mut found, next);
             }
-            at = word.end;
+            at = end;
         }
     }
     found

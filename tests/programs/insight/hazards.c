@@ -140,6 +140,19 @@ static long copied_over_device(int *a) {
   return sum(a);
 }
 
+/// Nothing is lost here, and a read leaves no mark, so only --compare finds it.
+static long read_early(int *a) {
+  long seen;
+#pragma omp target data map(tofrom : a[0:N])
+  {
+#pragma omp target
+    SCRIBBLE(a);
+#pragma omp target update from(a[0:N]) if (safe)
+    seen = sum(a);
+  }
+  return seen;
+}
+
 #define CASE(name) if (!strcmp(argv[1], #name)) return printf("%ld\n", name(a)), 0
 
 int main(int argc, char **argv) {
@@ -156,5 +169,6 @@ int main(int argc, char **argv) {
   CASE(behind_device_pointer);
   CASE(copied_over_host);
   CASE(copied_over_device);
+  CASE(read_early);
   return 1;
 }

@@ -120,6 +120,19 @@ fn only_discarded_writes_of_the_named_array_can_be_called_scratch() {
 }
 
 #[test]
+fn a_second_run_shows_a_host_read_of_data_that_the_device_has_changed() {
+    let program = source("hazards.c").build();
+    let compare = |arguments: &[&str]| {
+        program.run().options(["--compare"]).args(arguments).finish_under("check")
+    };
+    let outcome = compare(&["read_early"]);
+    assert_eq!((outcome.status.code(), outcome.stdout.as_str()), (Some(1), "0\n"));
+    let difference = "with copies it prints \"0\"\n  with zero-copy it prints \"-10\"";
+    assert!(outcome.stderr.contains(difference), "{}", outcome.context());
+    assert_eq!(compare(&["read_early", "safe"]).status.code(), Some(0));
+}
+
+#[test]
 fn the_examples_are_safe() {
     let particles =
         ["gravity.cpp", "system.cpp"].map(|it| repository().join("examples/particles").join(it));
