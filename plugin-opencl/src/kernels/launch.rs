@@ -1,17 +1,15 @@
 //! One target region on one device: builds the variant that a launch needs, and enqueues it.
 
-use super::plan::{Choice, FittedSizes, Plan, Planner, Range};
+use super::entry::{Entry, Value};
+use super::plan::{Choice, FittedSizes, Plan, Planner};
 use super::{Scratch, SourceImage, program};
-use crate::error::{DriverResult, driver_call};
-use crate::memory::{Binding, Memory};
+use crate::error::DriverResult;
+use crate::memory::Memory;
 use crate::queue::Queue;
 use ompzc_loader::opencl_image::{self as format, ENTRY, GUARDED_ENTRY, Parameter, Shape, Variant};
 use ompzc_plugin_api::{Argument, Error, ErrorKind, Launch, Result};
-use opencl_sys::cl_kernel;
-use opencl3::command_queue::CommandQueue;
 use opencl3::kernel::Kernel;
 use parking_lot::Mutex;
-use std::ptr::{null, null_mut};
 use std::sync::{Arc, OnceLock};
 
 pub struct SourceKernel {
@@ -23,16 +21,9 @@ pub struct SourceKernel {
 
 struct Built {
     /// The plain entry, then the guarded one. The lock covers setting arguments and enqueuing.
-    entries: Mutex<Vec<Kernel>>,
+    entries: Mutex<Vec<Entry>>,
     max_group: u64,
     fitted: Mutex<FittedSizes>,
-}
-
-/// A kernel argument, of the two kinds that there are.
-#[derive(Clone, Copy)]
-enum Value {
-    Pointer(Argument),
-    Number(u64),
 }
 
 impl SourceKernel {
@@ -63,34 +54,22 @@ impl SourceKernel {
                 .plan(choice, &mut built.fitted.lock());
         let hidden = self.hidden_values(memory, queue, variant, choice, &plan)?;
 
-        let (entries, mut binding) = (built.entries.lock(), memory.binding());
-        let ranges = || {
-            plan.ranges
-                .iter()
-                .flatten()
-                .map(|range| (entries[usize::from(range.guarded)].get(), range))
-        };
-        for (entry, _) in ranges() {
-            let own =
-                self.tables.parameters.iter().zip(launch.arguments).map(|(kind, &argument)| {
-                    match kind {
-                        Parameter::Pointer => Value::Pointer(argument),
-                        Parameter::Scalar => Value::Number(argument.value),
-                    }
-                });
-            // SAFETY: the lock keeps the kernel to this thread.
-            unsafe {
-                set_arguments(
-                    entry,
-                    &mut binding,
-                    memory.needs_offsets(),
-                    own.chain(hidden.into_iter().flatten()),
-                )?;
-                binding.declare(entry, variant.stored_pointers)?;
-            }
+        let own = self.tables.parameters.iter().zip(launch.arguments);
+        let own = own.map(|(kind, &argument)| match kind {
+            Parameter::Pointer => Value::Pointer(argument),
+            Parameter::Scalar => Value::Number(argument.value),
+        });
+        let values = own.chain(hidden.into_iter().flatten());
+
+        let (mut entries, mut binding) = (built.entries.lock(), memory.binding());
+        let mut ranges = plan.ranges.iter().flatten();
+        for range in ranges.clone() {
+            let entry = &mut entries[usize::from(range.guarded)];
+            entry.set_arguments(&mut binding, memory.needs_offsets(), values.clone())?;
+            entry.declare(&mut binding, variant.stored_pointers)?;
         }
         binding.run(queue, |queue| {
-            ranges().try_for_each(|(entry, range)| enqueue(queue, entry, range))
+            ranges.try_for_each(|range| entries[usize::from(range.guarded)].enqueue(queue, range))
         })
     }
 
@@ -112,7 +91,7 @@ impl SourceKernel {
                     .get_work_group_size(profile.device.id())
                     .during("clGetKernelWorkGroupInfo")?;
                 max_group = max_group.min(limit as u64);
-                entries.push(entry);
+                entries.push(Entry::new(entry));
             }
             Ok(Built { entries: Mutex::new(entries), max_group, fitted: Mutex::default() })
         });
@@ -140,52 +119,4 @@ impl SourceKernel {
             extents.map(|extents| Value::Number(extents[1])),
         ])
     }
-}
-
-/// # Safety
-/// The kernel is live, and this thread alone uses it.
-unsafe fn set_arguments(
-    kernel: cl_kernel,
-    binding: &mut Binding<'_>,
-    with_offsets: bool,
-    values: impl Iterator<Item = Value>,
-) -> Result<()> {
-    let mut indices = 0u32..;
-    let mut next_index = || indices.next().unwrap_or_default();
-    for value in values {
-        let number = match value {
-            Value::Number(number) => Some(number),
-            Value::Pointer(argument) => {
-                // SAFETY: the caller's promise.
-                let offset = unsafe { binding.set_pointer(kernel, next_index(), argument) }?;
-                with_offsets.then_some(offset as u64)
-            }
-        };
-        if let Some(number) = number {
-            driver_call!(clSetKernelArg(
-                kernel,
-                next_index(),
-                size_of_val(&number),
-                (&raw const number).cast()
-            ))?;
-        }
-    }
-    Ok(())
-}
-
-fn enqueue(queue: &CommandQueue, kernel: cl_kernel, range: &Range) -> Result<()> {
-    let dimensions = range.global.iter().rposition(|&side| side > 1).unwrap_or(0) as u32 + 1;
-    let [offset, global, local] =
-        [range.offset, range.global, range.local].map(|sides| sides.map(|side| side as usize));
-    driver_call!(clEnqueueNDRangeKernel(
-        queue.get(),
-        kernel,
-        dimensions,
-        offset.as_ptr(),
-        global.as_ptr(),
-        local.as_ptr(),
-        0,
-        null(),
-        null_mut()
-    ))
 }

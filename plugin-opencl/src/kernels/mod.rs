@@ -1,6 +1,7 @@
 //! Runs opencl images: builds their OpenCL C, keeps their globals, and launches their kernels.
 
 mod cache;
+mod entry;
 mod launch;
 mod plan;
 mod profile;
