@@ -26,6 +26,7 @@ const TEAM_QUERIES: [&str; 2] = ["omp_get_team_num", "omp_get_num_teams"];
 #[derive(Default)]
 pub struct Survey {
     pub parallelism: Parallelism,
+    starts_runtime: bool,
     has_regions: bool,
     distribute_loops: usize,
     team_reductions: usize,
@@ -37,13 +38,23 @@ impl Survey {
     pub fn of(root: Value) -> Result<Self> {
         let mut survey = Self::default();
         let (mut seen, mut pending) = (HashSet::from([root]), vec![root]);
-        while let Some(function) = pending.pop() {
-            for instruction in function.instructions() {
-                survey.note(instruction)?;
-                let is_function = |each: &Value| each.kind() == ValueKind::Function;
-                let mentioned = instruction.operands().into_iter().filter(is_function);
+        while let Some(value) = pending.pop() {
+            // Constants lead on too: a virtual table's functions may turn out to be called.
+            let is_function = value.kind() == ValueKind::Function;
+            for user in if is_function { value.instructions() } else { vec![value] } {
+                survey.note(user)?;
+                let leads_on = |each: &Value| {
+                    use ValueKind::{Expression, Function, Literal, Variable};
+                    matches!(each.kind(), Function | Variable | Expression | Literal)
+                };
+                let mentioned = user.operands().into_iter().filter(leads_on);
                 pending.extend(mentioned.filter(|&each| seen.insert(each)));
             }
+        }
+        // Only the kernel that runs constructors has no parameters, and needs no set-up.
+        if !survey.starts_runtime && !root.parameters().is_empty() {
+            let why = "`ompx_bare` kernels are not supported";
+            return Err(Refusal::new(why).at(root.entry().terminator()).into());
         }
         Ok(survey)
     }
@@ -56,6 +67,7 @@ impl Survey {
                 let unspecified = Region::of(call).threads.integer() == Some(u32::MAX.into());
                 self.parallelism.requests_threads |= !unspecified;
             }
+            "__kmpc_target_init" => self.starts_runtime = true,
             "omp_set_num_threads" => self.parallelism.requests_threads = true,
             "omp_test_lock" => self.parallelism.takes_locks = true,
             ACROSS_TEAMS => {
