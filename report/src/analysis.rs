@@ -2,6 +2,7 @@
 
 use crate::timeline::{Activity, Timeline};
 use crate::trace::{self, Event, Fields, Header, TraceError, as_str};
+use crate::units::counted;
 use crate::waste::{Copy, Finder, Range};
 use crate::{Direction, Ledger, Report, VariableId};
 use std::io::Read;
@@ -16,6 +17,8 @@ struct Process {
     promises_end: bool,
     ended: bool,
     error: Option<String>,
+    /// The first kind of event that was not understood, and how many such events there were.
+    unknown: Option<(String, u64)>,
 }
 
 #[derive(Default)]
@@ -77,6 +80,9 @@ impl Analysis {
             Event::Pool(pool) => self.ledger.add_pool(pool),
             Event::Error { message } => self.process.error = Some(message),
             Event::End => self.process.ended = true,
+            Event::Unknown { kind } => {
+                self.process.unknown.get_or_insert_with(|| (kind.into(), 0)).1 += 1
+            }
             Event::Unmap { .. } | Event::Other => {}
         }
     }
@@ -115,8 +121,14 @@ impl Analysis {
     }
 
     fn end_process(&mut self, name: &str) {
-        let Process { promises_end, ended, error } = std::mem::take(&mut self.process);
+        let Process { promises_end, ended, error, unknown } = std::mem::take(&mut self.process);
         self.finder.end_process(ended);
+        self.warnings.extend(unknown.map(|(kind, count)| {
+            let events = counted(count, "event", "events");
+            format!(
+                "{name} has {events} that this ompzc does not know and left out, such as {kind:?}"
+            )
+        }));
         self.warnings.extend(match error {
             Some(message) => Some(format!("{name} ends with an error: {message}")),
             None if promises_end && !ended => {

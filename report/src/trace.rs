@@ -75,18 +75,37 @@ pub struct Header {
 pub enum Event<'a> {
     Header(Header),
     Device(Device),
-    Transfer { direction: Direction, bytes: u64, elided: bool },
-    Copied { direction: Direction, bytes: u64 },
-    Launch { kernel: &'a str },
-    Ran { kernel: &'a str },
-    Unmap { bytes: u64 },
+    Transfer {
+        direction: Direction,
+        bytes: u64,
+        elided: bool,
+    },
+    Copied {
+        direction: Direction,
+        bytes: u64,
+    },
+    Launch {
+        kernel: &'a str,
+    },
+    Ran {
+        kernel: &'a str,
+    },
+    Unmap {
+        bytes: u64,
+    },
     Pool(Pool),
-    Error { message: String },
+    Error {
+        message: String,
+    },
     End,
+    /// One that adds nothing to a report.
     Other,
+    Unknown {
+        kind: &'a str,
+    },
 }
 
-const KNOWN_EVENTS: [&str; 10] =
+const USED_EVENTS: [&str; 10] =
     ["header", "device", "transfer", "copied", "launch", "ran", "unmap", "pool", "error", "end"];
 
 #[derive(Deserialize)]
@@ -107,7 +126,7 @@ fn fields_of(line: &[u8]) -> serde_json::Result<Fields<'_>> {
     };
     // An event of a later version may use a field's name for something else.
     parsed.or_else(|cause| match serde_json::from_slice::<Kind>(line) {
-        Ok(Kind { event }) if !KNOWN_EVENTS.contains(&event.as_str()) => {
+        Ok(Kind { event }) if !USED_EVENTS.contains(&event.as_str()) => {
             Ok(Fields { event: Some(Text(event.into())), ..Fields::default() })
         }
         Err(broken) if !broken.is_data() => Err(broken),
@@ -135,7 +154,8 @@ fn event_of<'a>(fields: &'a Fields<'_>, line: &[u8]) -> serde_json::Result<Event
         "pool" => Event::Pool(serde_json::from_slice(line)?),
         "error" => Event::Error { message: serde_json::from_slice::<Failure>(line)?.message },
         "end" => Event::End,
-        _ => Event::Other,
+        "image" | "map" | "attach" | "skip" => Event::Other,
+        kind => Event::Unknown { kind },
     })
 }
 
@@ -164,9 +184,11 @@ pub fn read(
         if let Some((number, cause)) = &unfinished {
             return Err(damaged(*number, cause));
         }
+        let expected = started || memchr::memmem::find(line.text, b"\"header\"").is_some();
         let fields = match fields_of(line.text) {
             Ok(fields) => fields,
-            Err(_) if !started => return Err(not_a_trace(&line)),
+            Err(_) if !expected => return Err(not_a_trace(&line)),
+            Err(cause) if !started => return Err(damaged(line.number, &cause)),
             Err(cause) if cause.is_eof() || (cause.is_syntax() && !line.terminated) => {
                 unfinished = Some((line.number, cause));
                 return Ok(());
@@ -178,7 +200,7 @@ pub fn read(
                 return Err(TraceError::Format(format));
             }
             Ok(event) if started || matches!(event, Event::Header(_)) => visit(event, &fields),
-            Err(cause) if started => return Err(damaged(line.number, &cause)),
+            Err(cause) if expected => return Err(damaged(line.number, &cause)),
             _ => return Err(not_a_trace(&line)),
         }
         started = true;

@@ -5,11 +5,10 @@ use ompzc_report::{Analysis, Report};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-/// Only the fields that every writer of format 1 has, and an event of some later version.
+/// Only the fields that every writer of format 1 has.
 const TRACE: &str = r#"{"event":"header","format":1}
 {"event":"device","device":0,"name":"cpu","plugin":"opencl","memory":"svm","zero_copy":true,"reason":"it can"}
 {"event":"transfer","device":0,"name":"a<b>[\"x\"]","location":"é.c:3","bytes":64,"direction":"h2d","elided":false,"reason":"why"}
-{"event":"weather","name":[1,2],"bytes":"many"}
 {"event":"launch","device":0,"kernel":"k","location":null,"plugin":"opencl","image":"native"}
 {"event":"transfer","device":0,"name":null,"location":null,"bytes":100,"direction":"d2h","elided":true,"reason":"shared"}
 "#;
@@ -25,6 +24,14 @@ fn the_required_fields_are_enough() {
     let Report { totals, variables, warnings, .. } = read(TRACE).unwrap();
     assert_eq!((totals.flow.h2d_bytes, totals.flow.elided_bytes, totals.launches), (64, 100, 1));
     assert_eq!((variables[0].name.as_deref(), warnings.len()), (Some(r#"a<b>["x"]"#), 0));
+}
+
+#[test]
+fn an_event_of_a_later_version_is_left_out_with_a_warning() {
+    let report =
+        read(format!("{TRACE}{}", r#"{"event":"weather","name":[1,2],"bytes":"many"}"#)).unwrap();
+    assert!(report.warnings.len() == 1 && report.warnings[0].contains("such as \"weather\""));
+    assert_eq!(Ok(Report { warnings: Vec::new(), ..report }), read(TRACE));
 }
 
 #[test]
@@ -75,6 +82,7 @@ fn anything_else_is_refused_with_its_cause() {
             "line 3 is damaged: missing field `bytes`",
         ),
         (TRACE.replace(":64", ":\"64\""), "line 3 is damaged: invalid type"),
+        (TRACE.replace(":1}", ":1.0}"), "line 1 is damaged: invalid type"),
         (TRACE.replace("h2d", "up"), "line 3 is damaged: unknown variant `up`"),
         (TRACE.replace("\"why\"}", "\"wh"), "line 3 is damaged"),
     ];

@@ -38,5 +38,8 @@ fn traced(program: &Program, name: &str, variables: &[(&str, &str)]) -> (Outcome
 }
 
 fn json_report(traces: &[&Path]) -> Value {
-    serde_json::from_str(&succeed(ompzc().args(["report", "--json"]).args(traces))).unwrap()
+    let printed = succeed(ompzc().args(["report", "--json"]).args(traces));
+    let report: Value = serde_json::from_str(&printed).unwrap();
+    assert_eq!(report["warnings"], serde_json::json!([]));
+    report
 }
