@@ -1,10 +1,8 @@
 //! Why some device code cannot become OpenCL C, and where it was written.
 
 use crate::llvm::{SourceLine, Value, ValueKind};
+use ompzc_loader::symbols::{demangled, kernel_source};
 use std::fmt;
-
-/// Clang's name for a target region is this, two numbers, its function, and `_l` with its line.
-const KERNEL_PREFIX: &str = "__omp_offloading_";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Refusal {
@@ -42,7 +40,7 @@ impl fmt::Display for Refusal {
             |at: &SourceLine| format!("{}:{}: in {}", at.file, at.line, describe(&at.function));
         write!(formatter, "{}: {}", place(first), self.reason)?;
         // What calls a region's outlined body is only more of clang's scaffolding.
-        let inner = self.lines.iter().take_while(|at| !at.function.starts_with(KERNEL_PREFIX));
+        let inner = self.lines.iter().take_while(|at| kernel_source(&at.function).is_none());
         for caller in &callers[..inner.count().min(callers.len())] {
             write!(formatter, "\n  called from {}", place(caller))?;
         }
@@ -51,22 +49,15 @@ impl fmt::Display for Refusal {
 }
 
 fn describe(function: &str) -> String {
-    let enclosing = || {
-        let named = function.strip_prefix(KERNEL_PREFIX)?.splitn(3, '_').nth(2)?;
-        let is_line = |at: &usize| named[at + 2..].starts_with(|c: char| c.is_ascii_digit());
-        let (name, rest) =
-            named.split_at(named.rmatch_indices("_l").map(|(at, _)| at).find(is_line)?);
-        let line: String = rest[2..].chars().take_while(char::is_ascii_digit).collect();
-        Some(format!("the target region at line {line} of {}", quoted(name)))
-    };
-    enclosing().unwrap_or_else(|| quoted(function))
+    match kernel_source(function) {
+        Some((function, line)) => format!("the target region at line {line} of `{function}`"),
+        None => quoted(function),
+    }
 }
 
 /// A symbol as its author wrote it.
 pub(crate) fn quoted(symbol: &str) -> String {
-    let demangled = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
-    let name = symbol.starts_with("_Z").then(demangled).flatten();
-    format!("`{}`", name.as_deref().unwrap_or(symbol))
+    format!("`{}`", demangled(symbol))
 }
 
 #[cfg(test)]

@@ -1,12 +1,11 @@
 //! A native device image: its kernels, globals and imports, checked before anything loads it.
 
+use crate::symbols::KERNEL_PREFIX;
 use crate::{Error, Result, fields};
 use goblin::elf::program_header::{PF_W, PF_X, PT_GNU_RELRO, PT_LOAD};
 use goblin::elf::{Elf, Sym, header, reloc, section_header, sym};
 use std::collections::HashMap;
 use std::ops::Range;
-
-const KERNEL_PREFIX: &str = "__omp_offloading_";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SymbolKind {

@@ -11,6 +11,7 @@ pub mod entry;
 mod fields;
 pub mod format;
 pub mod opencl_image;
+pub mod symbols;
 
 /// Addressable bytes: a running process, or a binary as it would be loaded.
 pub trait Memory {

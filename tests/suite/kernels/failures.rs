@@ -1,6 +1,7 @@
 //! What cannot be done is refused with its cause, at link time or when it runs.
 
 use super::{from_text, inspect};
+use ompzc_loader::opencl_image::{Image, MAGIC};
 use ompzc_tests::{Build, Driver, Mode, Program};
 
 /// Its region's statement is on line 5, after one line of `declarations`.
@@ -112,4 +113,21 @@ fn a_damaged_image_is_reported() {
     });
     let outcome = damaged.run().mode(Mode { plugin: "opencl", zero_copy: true }).finish();
     outcome.assert_refused(&["damaged", "checksum"]);
+}
+
+/// Every driver here has what kernels can need, so the image is made to ask for something else.
+#[test]
+fn extensions_are_recorded_and_checked_against_the_device() {
+    let program = build("long total;", "r = __atomic_add_fetch(&total, n, 0) * 0.5 + 0.75;");
+    let demanding = program.patched("demanding", |bytes| {
+        let start = bytes.windows(MAGIC.len()).position(|text| text == MAGIC).unwrap();
+        let mut image = Image::decode(&bytes[start..]).unwrap();
+        let extensions = &mut image.kernels[0].variants[0].extensions;
+        assert_eq!(*extensions, ["cl_khr_fp64", "cl_khr_int64_base_atomics"]);
+        extensions[0] = "cl_khr_fp99".into();
+        let changed = image.encode();
+        bytes[start..start + changed.len()].copy_from_slice(&changed);
+    });
+    program.run().passes_as_kernels(Driver::quickest(), true);
+    demanding.run().driver(Driver::quickest()).finish().assert_refused(&["lacks cl_khr_fp99"]);
 }

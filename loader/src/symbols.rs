@@ -1,5 +1,7 @@
 //! Compilers' symbols, as the source spells them.
 
+pub(crate) const KERNEL_PREFIX: &str = "__omp_offloading_";
+
 pub fn demangled(name: &str) -> String {
     let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
     symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
@@ -8,7 +10,7 @@ pub fn demangled(name: &str) -> String {
 /// The function and line of a kernel that clang named
 /// `__omp_offloading_<device>_<inode>_<function>_l<line>`.
 pub fn kernel_source(symbol: &str) -> Option<(String, &str)> {
-    let rest = symbol.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
+    let rest = symbol.strip_prefix(KERNEL_PREFIX)?.splitn(3, '_').nth(2)?;
     let (function, line) = rest.rsplit_once("_l")?;
     Some((demangled(function), line.split('_').next()?))
 }
