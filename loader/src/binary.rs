@@ -2,7 +2,7 @@
 
 use crate::container::{Container, read_containers};
 use crate::entry::{Entry, read_entries};
-use crate::{Error, Memory, Result, fields};
+use crate::{Error, Memory, Result, fields, limits};
 use goblin::elf::program_header::PT_LOAD;
 use goblin::elf::{Elf, SectionHeader, header};
 
@@ -25,11 +25,16 @@ impl<'a> Binary<'a> {
         let file = File { elf: Elf::parse(bytes)?, bytes };
         let runtime = file.elf.libraries.iter().copied().find(|it| it.starts_with("libomptarget."));
         let mut binary = Self { containers: Vec::new(), entries: Vec::new(), runtime };
-        for section in &file.elf.section_headers {
-            let name = file.elf.shdr_strtab.get_at(section.sh_name).unwrap_or_default();
-            if name == IMAGE_SECTION {
+        let name = |it: &SectionHeader| file.elf.shdr_strtab.get_at(it.sh_name).unwrap_or_default();
+        let is_ours =
+            |it: &&SectionHeader| name(it) == IMAGE_SECTION || ENTRY_SECTIONS.contains(&name(it));
+        let sections: Vec<_> = file.elf.section_headers.iter().filter(is_ours).collect();
+        limits::check("offload sections", sections.len(), limits::ELF_PARTS)?;
+        limits::check("segments", file.elf.program_headers.len(), limits::ELF_PARTS)?;
+        for section in sections {
+            if name(section) == IMAGE_SECTION {
                 binary.containers.extend(read_containers(file.contents(section)?)?);
-            } else if ENTRY_SECTIONS.contains(&name) && !file.elf.is_object_file() {
+            } else if !file.elf.is_object_file() {
                 binary.entries.extend(read_entries(&file.relocated(section)?, &file)?);
             }
         }

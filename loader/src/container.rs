@@ -1,7 +1,7 @@
 //! The offload container: LLVM's wrapping of one device image, in section `.llvm.offloading`.
 
 use crate::fields::Fields;
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 const WHAT: &str = "the offload container";
 const MAGIC: [u8; 4] = [0x10, 0xFF, 0x10, 0xAD];
@@ -42,6 +42,7 @@ fn read_container(bytes: &[u8]) -> Result<(Container<'_>, usize)> {
 
     let mut container = Container { triple: String::new(), arch: String::new(), image };
     let strings = whole.range(record.u64(8)?, record.u64(16)?.saturating_mul(16))?;
+    limits::check("strings in a container", strings.len() / 16, limits::CONTAINER_STRINGS)?;
     for pair in strings.chunks_exact(16).map(|pair| Fields::new(pair, WHAT)) {
         let field = match whole.c_string(pair.u64(0)?)? {
             b"triple" => &mut container.triple,

@@ -2,7 +2,7 @@
 
 use crate::entry::{Entry, read_entries};
 use crate::fields::Fields;
-use crate::{Error, Memory, Result};
+use crate::{Error, Memory, Result, limits};
 
 const RECORD_BYTES: u64 = 32;
 
@@ -15,6 +15,7 @@ pub struct Descriptor<'a> {
 impl<'a> Descriptor<'a> {
     pub fn read(memory: &'a impl Memory, address: u64) -> Result<Self> {
         let descriptor = record(memory, address, RECORD_BYTES, "the offload descriptor")?;
+        limits::check("device images", descriptor.u32(0)? as usize, limits::IMAGES)?;
         let list_bytes = u64::from(descriptor.u32(0)?) * RECORD_BYTES;
         let list = record(memory, descriptor.u64(8)?, list_bytes, "the list of device images")?;
         let images = (0..list_bytes)

@@ -1,5 +1,6 @@
 //! A native device image: its kernels, globals and imports, checked before anything loads it.
 
+use crate::limits::{self, Names};
 use crate::symbols::KERNEL_PREFIX;
 use crate::{Error, Result, fields};
 use goblin::elf::program_header::{PF_W, PF_X, PT_GNU_RELRO, PT_LOAD};
@@ -47,14 +48,14 @@ impl ElfImage {
             return Err(Error::NotSharedObject);
         }
         let layout = Layout::of(&elf, bytes)?;
-        let mut symbols = HashMap::new();
+        let (mut symbols, mut owned) = (HashMap::new(), Names::default());
         // The dynamic table goes last, so that it wins.
         for (table, names, exported) in
             [(&elf.syms, &elf.strtab, false), (&elf.dynsyms, &elf.dynstrtab, true)]
         {
             for symbol in table {
                 if let Some(found) = layout.locate(&symbol, exported)? {
-                    symbols.insert(name_of(&symbol, names)?, found);
+                    symbols.insert(owned.own(name_of(&symbol, names)?)?, found);
                 }
             }
         }
@@ -91,10 +92,10 @@ impl ElfImage {
     }
 }
 
-fn name_of(symbol: &Sym, names: &goblin::strtab::Strtab<'_>) -> Result<String> {
+fn name_of<'a>(symbol: &Sym, names: &goblin::strtab::Strtab<'a>) -> Result<&'a [u8]> {
     let name =
         names.get_at(symbol.st_name).ok_or(Error::OutOfBounds { what: "a symbol's name" })?;
-    Ok(name.to_owned())
+    Ok(name.as_bytes())
 }
 
 /// Where the image's segments lie once it is loaded.
@@ -106,6 +107,7 @@ struct Layout {
 impl Layout {
     fn of(elf: &Elf<'_>, bytes: &[u8]) -> Result<Self> {
         let damaged = || Error::OutOfBounds { what: "a segment" };
+        limits::check("segments", elf.program_headers.len(), limits::ELF_PARTS)?;
         let mut layout = Self { segments: Vec::new(), relro: 0..0 };
         for segment in &elf.program_headers {
             // The dynamic linker maps a segment past the file's end, and faults on touching it.
@@ -151,7 +153,7 @@ impl Layout {
 
 fn read_imports(elf: &Elf<'_>, layout: &Layout) -> Result<Vec<Import>> {
     let damaged = || Error::OutOfBounds { what: "a relocation" };
-    let mut imports = Vec::new();
+    let (mut imports, mut owned) = (Vec::new(), Names::default());
     for relocation in elf.dynrelas.iter().chain(&elf.pltrelocs) {
         if relocation.r_type == reloc::R_X86_64_NONE {
             continue;
@@ -167,7 +169,7 @@ fn read_imports(elf: &Elf<'_>, layout: &Layout) -> Result<Vec<Import>> {
         let symbol = elf.dynsyms.get(relocation.r_sym).ok_or_else(damaged)?;
         if symbol.st_shndx == section_header::SHN_UNDEF as usize {
             imports.push(Import {
-                name: name_of(&symbol, &elf.dynstrtab)?,
+                name: owned.own(name_of(&symbol, &elf.dynstrtab)?)?,
                 offset: relocation.r_offset,
                 addend: relocation.r_addend.unwrap_or(0),
             });

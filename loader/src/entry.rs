@@ -1,6 +1,7 @@
 //! The entry table: the host's list of kernels, globals and `requires` records.
 
 use crate::fields::Fields;
+use crate::limits::Names;
 use crate::{Error, Memory, Result};
 
 const WHAT: &str = "the entry table";
@@ -120,9 +121,9 @@ fn read_record(fields: Fields<'_>, layout: Layout) -> Result<Option<Record>> {
     Ok((fields.u16(10)? == OPENMP).then_some(record))
 }
 
-fn decode(record: &Record, memory: &impl Memory) -> Result<Entry> {
+fn decode(record: &Record, memory: &impl Memory, names: &mut Names) -> Result<Entry> {
     let name = match memory.c_string(record.name_address) {
-        Some(name) => String::from_utf8_lossy(name).into_owned(),
+        Some(name) => names.own(name)?,
         None if record.flags & REQUIRES != 0 => String::new(),
         None => return Err(Error::OutOfBounds { what: "an entry's name" }),
     };
@@ -152,9 +153,10 @@ pub fn read_entries(table: &[u8], memory: &impl Memory) -> Result<Vec<Entry>> {
         return Err(Error::RaggedEntries { bytes: table.len(), each: layout.size() });
     }
     let mut entries = Vec::with_capacity(table.len() / layout.size());
+    let mut names = Names::default();
     for bytes in table.chunks_exact(layout.size()) {
         if let Some(record) = read_record(Fields::new(bytes, WHAT), layout)? {
-            entries.push(decode(&record, memory)?);
+            entries.push(decode(&record, memory, &mut names)?);
         }
     }
     Ok(entries)

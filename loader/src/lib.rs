@@ -10,6 +10,7 @@ pub mod elf_image;
 pub mod entry;
 mod fields;
 pub mod format;
+pub mod limits;
 pub mod opencl_image;
 pub mod symbols;
 
@@ -36,6 +37,8 @@ pub enum Error {
     RaggedEntries { bytes: usize, each: usize },
     #[error("its ELF headers cannot be read ({0})")]
     Elf(#[from] goblin::error::Error),
+    #[error("it has more than {limit} {what}, which is the most that ompzc reads")]
+    Limit { what: &'static str, limit: usize },
     #[error("it is not an ELF shared object")]
     NotSharedObject,
     #[error("the opencl image is damaged: {0}")]
