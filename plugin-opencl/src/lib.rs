@@ -3,8 +3,10 @@
 mod device;
 mod discovery;
 mod error;
+mod fork;
 mod kernels;
 mod memory;
+mod owned;
 mod queue;
 mod stopwatch;
 
@@ -20,6 +22,7 @@ impl Plugin for OpenCl {
     type Device = device::OpenClDevice;
 
     fn start(options: Options) -> Result<Self> {
+        fork::watch();
         let found = discovery::find_devices(options)?;
         let descriptions = found.iter().map(|device| device.description.clone()).collect();
         Ok(Self { found, descriptions })

@@ -3,6 +3,7 @@
 use crate::error::DriverResult;
 use crate::kernels::Scratch;
 use crate::memory::Block;
+use crate::owned::Owned;
 use crate::stopwatch::Stopwatch;
 use ompzc_plugin_api::{Result, Timing};
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
@@ -12,7 +13,7 @@ use std::sync::Arc;
 
 #[derive(Default)]
 pub struct Queue {
-    driver_queue: Option<CommandQueue>,
+    driver_queue: Option<Owned<CommandQueue>>,
     unfinished: bool,
     /// The program has the driver's queue, and may put work on it at any time.
     handed_out: bool,
@@ -34,7 +35,8 @@ impl Queue {
         let queue = match self.driver_queue.take() {
             Some(queue) => queue,
             None => {
-                CommandQueue::create_default(context, properties).during("clCreateCommandQueue")?
+                let created = CommandQueue::create_default(context, properties);
+                Owned::new(created.during("clCreateCommandQueue")?)
             }
         };
         self.unfinished = true;
@@ -54,7 +56,7 @@ impl Queue {
     }
 
     pub fn stop_timing(&mut self) -> Result<()> {
-        self.unfinished |= self.stopwatch.stop(self.driver_queue.as_ref())?;
+        self.unfinished |= self.stopwatch.stop(self.driver_queue.as_deref())?;
         Ok(())
     }
 

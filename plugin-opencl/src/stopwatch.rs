@@ -1,6 +1,7 @@
 //! Times work on a queue by the device's clock, with a marker event before it and one after.
 
 use crate::error::DriverResult;
+use crate::owned::Owned;
 use ompzc_plugin_api::{Result, Timing};
 use opencl3::command_queue::CommandQueue;
 use opencl3::event::Event;
@@ -12,13 +13,14 @@ pub struct Stopwatch {
     pub in_use: bool,
     running: bool,
     /// Set at the first command. Work done on the calling thread needs no marker.
-    before: Option<Event>,
-    laps: VecDeque<Option<[Event; 2]>>,
+    before: Option<Owned<Event>>,
+    laps: VecDeque<Option<[Owned<Event>; 2]>>,
 }
 
-fn mark(queue: &CommandQueue) -> Result<Event> {
+fn mark(queue: &CommandQueue) -> Result<Owned<Event>> {
     // SAFETY: the marker waits for no event but the queue's own earlier commands.
-    unsafe { queue.enqueue_marker_with_wait_list(&[]) }.during("clEnqueueMarkerWithWaitList")
+    let marker = unsafe { queue.enqueue_marker_with_wait_list(&[]) };
+    marker.map(Owned::new).during("clEnqueueMarkerWithWaitList")
 }
 
 impl Stopwatch {

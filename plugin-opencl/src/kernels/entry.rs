@@ -3,6 +3,7 @@
 use super::plan::Range;
 use crate::error::driver_call;
 use crate::memory::Binding;
+use crate::owned::Owned;
 use ompzc_plugin_api::{Argument, Result};
 use opencl3::command_queue::CommandQueue;
 use opencl3::kernel::Kernel;
@@ -15,13 +16,13 @@ pub enum Value {
 }
 
 pub struct Entry {
-    kernel: Kernel,
+    kernel: Owned<Kernel>,
     /// What the driver was last given for each value.
     held: Vec<Option<Value>>,
 }
 
 impl Entry {
-    pub fn new(kernel: Kernel) -> Self {
+    pub fn new(kernel: Owned<Kernel>) -> Self {
         Self { kernel, held: Vec::new() }
     }
 

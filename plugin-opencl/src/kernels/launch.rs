@@ -5,6 +5,7 @@ use super::plan::{Choice, FittedSizes, Plan, Planner};
 use super::{Scratch, SourceImage, program};
 use crate::error::DriverResult;
 use crate::memory::Memory;
+use crate::owned::Owned;
 use crate::queue::Queue;
 use ompzc_loader::opencl_image::{self as format, ENTRY, GUARDED_ENTRY, Parameter, Shape, Variant};
 use ompzc_plugin_api::{Argument, Error, ErrorKind, Launch, Result};
@@ -86,7 +87,7 @@ impl SourceKernel {
                 [ENTRY, GUARDED_ENTRY].into_iter().take(if shape == Shape::Flat { 2 } else { 1 });
             let (mut entries, mut max_group) = (Vec::new(), u64::MAX);
             for name in names {
-                let entry = Kernel::create(&program, name).during("clCreateKernel")?;
+                let entry = Owned::new(Kernel::create(&program, name).during("clCreateKernel")?);
                 let limit = entry
                     .get_work_group_size(profile.device.id())
                     .during("clGetKernelWorkGroupInfo")?;

@@ -75,6 +75,7 @@ impl Memory {
 
     /// A failure is not remembered, since the runtime may release memory and try again.
     fn session(&self) -> Result<&Arc<Session>> {
+        crate::fork::check()?;
         if let Some(session) = self.session.get() {
             return Ok(session);
         }

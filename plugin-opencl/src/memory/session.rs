@@ -1,6 +1,7 @@
 //! A device's context, with what can be learnt only once it exists.
 
 use crate::error::DriverResult;
+use crate::owned::Owned;
 use ompzc_plugin_api::Result;
 use opencl_sys as cl;
 use opencl3::context::Context;
@@ -15,7 +16,7 @@ const CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL: cl::cl_mem_flags = 1 << 23;
 const LARGE_BLOCK_BUILD_OPTION: &str = "-cl-intel-greater-than-4GB-buffer-required";
 
 pub struct Session {
-    pub context: Context,
+    pub context: Owned<Context>,
     pub device: Device,
     pub extensions: Extensions,
     /// Allocations and builds both follow this one field: the flag without the option allocates
@@ -25,7 +26,7 @@ pub struct Session {
 
 impl Session {
     pub fn open(platform: Platform, device: Device) -> Result<Self> {
-        let context = Context::from_device(&device).during("clCreateContext")?;
+        let context = Owned::new(Context::from_device(&device).during("clCreateContext")?);
         // Other vendors may ignore the flag or give its bit another meaning.
         let intel = device.vendor_id().during("clGetDeviceInfo")? == INTEL;
         let unrestricted = intel && takes_unrestricted_size(&context)?;
