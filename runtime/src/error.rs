@@ -83,6 +83,11 @@ pub enum Fault {
     Misuse { routine: &'static str, problem: String },
     #[error("cannot start a thread for a target region: {0}")]
     Thread(std::io::Error),
+    #[error(
+        "this process was forked while another thread was using a device, so it cannot offload; \
+         fork when no region is running, or exec after forking"
+    )]
+    ForkedAtWork,
     #[error("the runtime panicked; please report this")]
     Panic,
 }

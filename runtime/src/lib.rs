@@ -11,6 +11,7 @@ mod host_plugin;
 mod libomp;
 mod library;
 mod mapping;
+mod mpi;
 mod observe;
 mod ompt;
 mod plans;
@@ -26,9 +27,11 @@ mod settings;
 mod shared_heap;
 mod source;
 mod survey;
+mod trust;
 
 pub use error::Error;
 pub use survey::{DeviceSurvey, check_settings, survey};
+pub use trust::trusted;
 
 /// The text of `ompzc.h`.
 pub const HEADER: &str = include_str!("../include/ompzc.h");

@@ -13,6 +13,7 @@ type TaskBody = unsafe extern "C" fn(i32, *mut Task) -> i32;
 
 struct Libomp {
     default_device: Query,
+    set_default_device: unsafe extern "C" fn(c_int),
     offload_policy: Query,
     level: Query,
     teams: Query,
@@ -32,6 +33,7 @@ impl Libomp {
         let found = unsafe {
             Self {
                 default_device: *library.get(c"omp_get_default_device").ok()?,
+                set_default_device: *library.get(c"omp_set_default_device").ok()?,
                 offload_policy: *library.get(c"__kmpc_get_target_offload").ok()?,
                 level: *library.get(c"omp_get_level").ok()?,
                 teams: *library.get(c"omp_get_num_teams").ok()?,
@@ -89,6 +91,12 @@ pub fn offload_policy() -> OffloadPolicy {
 #[inline]
 pub fn default_device() -> i64 {
     ask(|libomp| libomp.default_device).unwrap_or(0).into()
+}
+
+/// For this thread, and the teams and tasks that it goes on to start.
+pub fn set_default_device(number: c_int) {
+    // SAFETY: no preconditions.
+    libomp().inspect(|libomp| unsafe { (libomp.set_default_device)(number) });
 }
 
 /// Whether this thread is inside a host `parallel` or `teams` region.

@@ -10,10 +10,11 @@ use crate::libomp::{self, OffloadPolicy};
 use crate::selection::{self, Need};
 use crate::settings::{PluginChoice, Settings};
 use crate::source::Site;
-use crate::{observe, ompt, plugins, process, registry};
+use crate::{mpi, observe, ompt, plugins, process, registry};
 use ompzc_plugin_api::client::Plugin;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A construct's `device` when it has no such clause.
 const DEFAULT_DEVICE: i64 = -1;
@@ -77,7 +78,30 @@ fn devices() -> &'static Devices {
 fn find_devices() -> &'static Devices {
     // Starting libomp starts an OMPT tool, and for that libomp asks how many devices there are.
     libomp::offload_policy();
-    DEVICES.get_or_init(|| or_fatal(Devices::find(startup())))
+    DEVICES.get_or_init(|| {
+        process::in_forked_children(after_fork);
+        or_fatal(Devices::find(startup()))
+    })
+}
+
+/// Set in the child of a `fork` that came while another thread was using a device.
+static FORKED_AT_WORK: AtomicBool = AtomicBool::new(false);
+
+/// The child has none of the other threads, so whatever they held stays held.
+extern "C" fn after_fork() {
+    observe::stop();
+    FORKED_AT_WORK.store(!open_devices().all(Device::is_at_rest), Ordering::Relaxed);
+}
+
+/// Gives the MPI ranks of one machine different default devices. The numbering stays the same for
+/// all, so a program that chooses its own device is not affected.
+pub fn spread_ranks() {
+    static DONE: AtomicBool = AtomicBool::new(false);
+    let local_rank = mpi::local_rank();
+    if local_rank > 0 && !settings().has_default_device && !DONE.swap(true, Ordering::Relaxed) {
+        let types: Vec<_> = devices().slots.iter().map(|it| it.identity.info.device_type).collect();
+        libomp::set_default_device(mpi::device_for(local_rank, &types) as i32);
+    }
 }
 
 impl Devices {
@@ -106,6 +130,9 @@ impl Devices {
 
     #[inline]
     fn get(&'static self, number: i64) -> Result<Option<&'static Device>> {
+        if FORKED_AT_WORK.load(Ordering::Relaxed) {
+            Err(Fault::ForkedAtWork)?;
+        }
         let count = self.slots.len();
         let slot = usize::try_from(number).ok().and_then(|index| self.slots.get(index));
         match slot.zip(self.plugin.as_ref()) {

@@ -1,8 +1,8 @@
 //! Loads and starts plugins. None is ever unloaded.
 
 use crate::error::{Fault, Result};
-use crate::host_plugin;
 use crate::settings::{PluginChoice, Settings};
+use crate::{host_plugin, trust};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use ompzc_plugin_api::client::{self, Plugin};
 use ompzc_plugin_api::{Options, abi};
@@ -30,6 +30,7 @@ pub fn preferred(settings: &Settings, folder: &Path) -> Result<Plugin> {
 }
 
 fn load(path: &Path, options: Options) -> std::result::Result<Plugin, String> {
+    let path = &trust::trusted(path).map_err(|distrust| distrust.to_string())?;
     let explain = |error: libloading::Error| {
         let text = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
         text.trim_start_matches(&format!("{}: ", path.display())).to_owned()

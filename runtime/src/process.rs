@@ -182,6 +182,12 @@ pub fn has_pages(range: HostRange) -> bool {
     }
 }
 
+/// A panic in `handler` aborts.
+pub fn in_forked_children(handler: extern "C" fn()) {
+    // SAFETY: this library is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
 /// Asks the kernel to back a range with pages now, rather than at each first touch.
 pub fn prefault(range: HostRange) {
     // Read-only data refuses the first.

@@ -32,10 +32,16 @@ pub fn register(descriptor: HostAddr) -> Result<()> {
     if !library.is_executable {
         process::publish_symbols(&objects);
     }
+    let offloads = library.has_device_code();
     let mut libraries = LIBRARIES.lock();
     if libraries.iter().all(|known| known.descriptor != descriptor) {
         libraries.push(library);
         GENERATION.fetch_add(1, Ordering::Release);
+    }
+    drop(libraries);
+    // The program may ask libomp for the default device before it calls us at all.
+    if offloads {
+        platform::spread_ranks();
     }
     Ok(())
 }

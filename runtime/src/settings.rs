@@ -60,6 +60,8 @@ pub struct Settings {
     pub check: Option<PathBuf>,
     /// The bits of `LIBOMPTARGET_INFO`.
     pub info: u32,
+    /// The user set `OMP_DEFAULT_DEVICE`, which libomp reads.
+    pub has_default_device: bool,
     pub always_attach: bool,
     pub eager_maps: bool,
     pub pool: PoolSettings,
@@ -98,6 +100,7 @@ impl Settings {
                 .unwrap_or(0),
             check: variables.path("OMPZC_CHECK"),
             info: variables.parsed("LIBOMPTARGET_INFO", bits, parse_bits)?.unwrap_or(0),
+            has_default_device: variables.text("OMP_DEFAULT_DEVICE").is_some(),
             always_attach: variables.switch("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS")?,
             eager_maps: variables.switch("OMPX_EAGER_ZERO_COPY_MAPS")?,
             pool: variables.pool()?,

@@ -1,6 +1,7 @@
 //! The data constructs: plan under the lock, then copy.
 
 use super::lane::Lanes;
+use super::lock::MutexGuard;
 use super::{Device, Locked, State, Workspace};
 use crate::check::Lifetime;
 use crate::error::Result;
@@ -8,7 +9,6 @@ use crate::mapping::{MapFlags, MapItem, Plan, Table, TransferReason, Translation
 use crate::observe::{self, Construct};
 use crate::source::Site;
 use ompzc_plugin_api::Capabilities;
-use parking_lot::MutexGuard;
 
 /// Up to this much is copied with the lock held, which costs less than taking it a second time.
 const LOCKED_COPY_BYTES: u64 = 16 << 10;

@@ -292,6 +292,24 @@ impl Device {
     }
 }
 
+#[cfg(test)]
+impl Device {
+    pub(super) fn add_kernel_for_test(&self, id: HostAddr, kind: ImageKind) {
+        let source =
+            ImageSource { kind, bytes: &[], host_address: 0, device_number: 0, device_count: 1 };
+        // SAFETY: the plugin is a fake.
+        let image = unsafe { self.driver.load_image(&source) }.unwrap();
+        let kernel = LoadedKernel {
+            name: "test".into(),
+            kind,
+            mirrors: Arc::default(),
+            handle: OnceLock::new(),
+            image,
+        };
+        self.state.lock().images.kernels.insert(id, kernel.into());
+    }
+}
+
 fn damaged(library: &Library, cause: String) -> Error {
     Fault::DamagedLibrary { library: library.path.clone(), cause }.into()
 }

@@ -5,9 +5,12 @@
 mod checked;
 mod data;
 mod images;
+#[cfg(test)]
+mod interleaving_tests;
 mod lane;
 mod launch;
 mod loans;
+mod lock;
 mod memory;
 mod meter;
 mod mirrors;
@@ -27,8 +30,9 @@ use crate::policy::{self, Decision};
 use crate::registry;
 use crate::settings::Settings;
 use crate::source::Site;
+use lock::{Condvar, Mutex, MutexGuard};
 use ompzc_plugin_api::{Capabilities, DeviceInfo, client};
-use parking_lot::{Condvar, Mutex, MutexGuard, ReentrantMutex};
+use parking_lot::ReentrantMutex;
 use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 
@@ -91,7 +95,7 @@ pub struct Device {
     /// Held while images load; true inside the load, which an image's constructor may re-enter.
     loading: ReentrantMutex<Cell<bool>>,
     /// Left by threads that have ended.
-    spare_lanes: Mutex<Vec<lane::Lane>>,
+    spare_lanes: parking_lot::Mutex<Vec<lane::Lane>>,
 }
 
 impl Device {
@@ -115,8 +119,14 @@ impl Device {
             settled: Condvar::new(),
             loaded_generation: AtomicU64::new(0),
             loading: ReentrantMutex::default(),
-            spare_lanes: Mutex::default(),
+            spare_lanes: Default::default(),
         })
+    }
+
+    /// Whether no thread is at work on the table or the images.
+    pub fn is_at_rest(&self) -> bool {
+        !self.loading.is_locked()
+            && self.state.try_lock().is_some_and(|it| !it.table.has_busy_entries())
     }
 
     #[inline]

@@ -1,13 +1,13 @@
 //! Carries a plan out under the eyes of an OMPT tool.
 
 use super::lane::Lane;
+use super::lock::MutexGuard;
 use super::{Device, Locked, Workspace};
 use crate::address::{DeviceAddr, HostAddr, HostRange};
 use crate::error::Result;
 use crate::mapping::{Attachment, Mapping, Plan, Step, Storage, Way};
 use crate::observe::Origin;
 use crate::ompt::{self, Operation};
-use parking_lot::MutexGuard;
 
 impl Device {
     /// The table is unlocked meanwhile, since a callback may call the runtime.

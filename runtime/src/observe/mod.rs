@@ -113,6 +113,10 @@ pub fn start(settings: &Settings) {
     set_info_bits(settings.info);
 }
 
+pub fn stop() {
+    OBSERVERS.store(0, Ordering::Relaxed);
+}
+
 pub fn set_info_bits(bits: u32) {
     info::set_bits(bits);
     match bits {

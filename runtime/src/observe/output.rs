@@ -1,6 +1,6 @@
 //! What the trace and the profile share: their file names, their clock and their thread numbers.
 
-use crate::error;
+use crate::{error, mpi};
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::File;
@@ -10,18 +10,24 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
-const RANK_VARIABLES: [&str; 4] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
-
-pub fn rank() -> Option<u32> {
-    RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.trim().parse().ok())
-}
-
 /// Creates the file that `variable` names. A failure to observe never stops the program.
 pub fn create(variable: &str, pattern: &Path) -> Option<(File, PathBuf)> {
-    let path = expand(pattern, std::process::id(), rank().unwrap_or(0));
+    let pattern = if mpi::has_several_ranks() { &one_for_each_rank(pattern) } else { pattern };
+    let path = expand(pattern, std::process::id(), mpi::rank().unwrap_or(0));
     let warn =
         |cause| error::warn(&format!("{variable}: cannot create {}: {cause}", path.display()));
     Some((File::create(&path).map_err(warn).ok()?, path))
+}
+
+/// Ranks would overwrite each other's file, so `trace.jsonl` becomes `trace.%r.jsonl`.
+fn one_for_each_rank(pattern: &Path) -> PathBuf {
+    let is_stream = pattern.metadata().is_ok_and(|it| !it.is_file());
+    if is_stream || expand(pattern, 0, 0) != expand(pattern, 1, 1) {
+        return pattern.into();
+    }
+    let mut extension = OsString::from("%r");
+    extension.extend(pattern.extension().into_iter().flat_map(|old| [".".as_ref(), old]));
+    pattern.with_extension(extension)
 }
 
 /// Fills in `%p` and `%r`; `%%` is a percent sign.

@@ -39,7 +39,7 @@ pub fn start(pattern: &Path, granularity_us: u64) -> bool {
     let Some((file, path)) = output::create("LIBOMPTARGET_PROFILE", pattern) else { return false };
     let (pid, program) = (std::process::id(), std::env::current_exe().unwrap_or_default());
     let program = program.file_name().unwrap_or_default().to_string_lossy();
-    let rank = output::rank().map(|rank| format!(", rank {rank}")).unwrap_or_default();
+    let rank = crate::mpi::rank().map(|rank| format!(", rank {rank}")).unwrap_or_default();
     let name = format!("{program}{rank}");
     let first = json!({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": name}});
     *WRITER.lock() = Some(Writer {

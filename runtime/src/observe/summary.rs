@@ -251,7 +251,7 @@ fn print() {
         ledger.add_copies(variable, way, &why, uses, bytes);
         ledger.add_copy_time(variable, nanoseconds);
     }
-    let rank = super::output::rank().map(|rank| format!(" of rank {rank}")).unwrap_or_default();
+    let rank = crate::mpi::rank().map(|rank| format!(" of rank {rank}")).unwrap_or_default();
     let heading = format!("ompzc summary{rank}");
     print_line(&report::text(&ledger.into_report(), &heading, report::ROWS_SHOWN));
 }

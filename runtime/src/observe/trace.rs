@@ -150,7 +150,7 @@ pub fn start(pattern: &Path) -> bool {
     let Some((file, path)) = output::create("OMPZC_TRACE", pattern) else { return false };
     *WRITER.lock() = Some(Writer { file, path, buffer: Vec::new() });
     let unix_us = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
-    let (version, pid, rank) = (env!("CARGO_PKG_VERSION"), std::process::id(), output::rank());
+    let (version, pid, rank) = (env!("CARGO_PKG_VERSION"), std::process::id(), crate::mpi::rank());
     write(Record::Header { format: FORMAT, version, pid, rank, unix_us });
     true
 }
