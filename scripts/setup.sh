@@ -8,7 +8,10 @@ declare -ra RUN_PACKAGES=(
   build-essential clang-22 clang-tools-22 llvm-22 libomp-22-dev liboffload-22-dev
   ocl-icd-libopencl1 pocl-opencl-icd
 )
-declare -ra TEST_PACKAGES=(clang-19 clang-tools-19 chromium ocl-icd-opencl-dev cmake oclgrind)
+declare -ra TEST_PACKAGES=(
+  chromium clang-19 clang-tools-19 cmake libffi-dev libopenmpi-dev ocl-icd-opencl-dev oclgrind
+  openmpi-bin valgrind
+)
 
 # The OpenCL drivers that Debian lacks. The tests and benchmarks look for them here.
 declare -r DRIVER_FOLDER="${XDG_CACHE_HOME:-$HOME/.cache}/ompzc-drivers"

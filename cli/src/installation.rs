@@ -1,7 +1,10 @@
-//! Finds the libraries that belong to this command.
+//! Finds the libraries and headers that belong to this command, or unpacks its own copies.
 
 use anyhow::{Context, Result, ensure};
-use std::io::ErrorKind;
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::{ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 pub const RUNTIME_FILE: &str = "libomptarget.so";
@@ -9,15 +12,22 @@ pub const SHARED_HEAP_FILE: &str = "libompzc_shared_heap.so";
 /// What programs from clang 19 to 22 ask for.
 const SONAME_VERSIONS: [&str; 4] = ["19.1", "20.1", "21.1", "22.1"];
 
+/// Each library's name and bytes. See `build.rs` for when there are none.
+static EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
+const HEADERS: [(&str, &str); 2] =
+    [("ompzc.h", ompzc_runtime::HEADER), ("ompzc_plugin.h", ompzc_plugin_api::abi::HEADER)];
+
 /// The folder with the plugins, and the runtime under each of its names.
 pub fn library_folder() -> Result<PathBuf> {
     let command = std::env::current_exe().context("cannot find the ompzc executable")?;
-    let folder = command.parent().unwrap_or(Path::new("/"));
-    ensure!(
-        folder.join(RUNTIME_FILE).is_file(),
-        "{RUNTIME_FILE} is not in {}; build the whole workspace with `cargo build --release`",
-        folder.display()
-    );
+    let beside = command.parent().unwrap_or(Path::new("/"));
+    // As in a package, and as Cargo builds it.
+    let installed = [beside.join("../lib/ompzc"), beside.to_owned()];
+    let folder = match installed.into_iter().find(|folder| folder.join(RUNTIME_FILE).is_file()) {
+        Some(folder) => folder,
+        None => unpack(&command)?,
+    };
+    let folder = ompzc_runtime::trusted(&folder)?;
     // Cargo can give a library only one name.
     for version in SONAME_VERSIONS {
         let link = folder.join(format!("{RUNTIME_FILE}.{version}"));
@@ -29,20 +39,57 @@ pub fn library_folder() -> Result<PathBuf> {
             _ => {}
         }
     }
-    Ok(folder.to_owned())
+    Ok(folder)
 }
 
-/// The folder with `ompzc.h`, which is written from this command's own copy.
-pub fn include_folder() -> Result<PathBuf> {
-    let folder = library_folder()?.join("include");
-    let header = folder.join("ompzc.h");
-    if std::fs::read_to_string(&header).ok().as_deref() != Some(ompzc_runtime::HEADER) {
-        // A parallel build may be reading it, so it appears whole or not at all.
-        let draft = header.with_extension(std::process::id().to_string());
-        std::fs::create_dir_all(&folder)
-            .and_then(|()| std::fs::write(&draft, ompzc_runtime::HEADER))
-            .and_then(|()| std::fs::rename(&draft, &header))
-            .with_context(|| format!("cannot write {}", header.display()))?;
+/// Programs from `ompzc cc` remember the folder. So it is named for the command's path, and an upgrade
+/// of the command upgrades their runtime too.
+fn unpack(command: &Path) -> Result<PathBuf> {
+    ensure!(
+        !EMBEDDED.is_empty(),
+        "{RUNTIME_FILE} is not beside {}; build the whole workspace with `cargo build --release`",
+        command.display()
+    );
+    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
+    let data = absolute("XDG_DATA_HOME").or_else(|| Some(absolute("HOME")?.join(".local/share")));
+    let data =
+        data.context("there is nowhere to unpack the libraries; set HOME or XDG_DATA_HOME")?;
+    let folder =
+        data.join(format!("ompzc/{:08x}", crc32fast::hash(command.as_os_str().as_bytes())));
+    let (stamp, id) = (folder.join("id"), env!("OMPZC_LIBRARIES_ID").as_bytes());
+    let is_whole = EMBEDDED.iter().all(|(name, bytes)| {
+        folder.join(name).metadata().is_ok_and(|it| it.len() == bytes.len() as u64)
+    });
+    if !is_whole || fs::read(&stamp).ok().as_deref() != Some(id) {
+        (DirBuilder::new().recursive(true).mode(0o700).create(&folder))
+            .with_context(|| format!("cannot create {}; set XDG_DATA_HOME", folder.display()))?;
+        ompzc_runtime::trusted(&folder)?;
+        EMBEDDED.iter().try_for_each(|(name, bytes)| replace(&folder.join(name), bytes))?;
+        replace(&stamp, id)?;
     }
     Ok(folder)
+}
+
+/// The folder with the C headers, which are written from this command's own copies.
+pub fn include_folder() -> Result<PathBuf> {
+    let folder = library_folder()?.join("include");
+    for (name, text) in HEADERS {
+        if fs::read_to_string(folder.join(name)).ok().as_deref() != Some(text) {
+            let created = fs::create_dir_all(&folder);
+            created.with_context(|| format!("cannot create {}", folder.display()))?;
+            replace(&folder.join(name), text.as_bytes())?;
+        }
+    }
+    Ok(folder)
+}
+
+/// Another process may be reading or running the file, so it appears whole or not at all.
+fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let mut draft = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
+        draft.write_all(bytes)?;
+        draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
+        draft.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

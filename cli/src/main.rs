@@ -6,13 +6,14 @@ mod check;
 mod devices;
 mod inspect;
 mod installation;
+mod program;
 mod report;
 mod run;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 /// Runs OpenMP target programs on OpenCL devices, without copies where memory is shared.
@@ -60,8 +61,13 @@ enum Command {
     Inspect(inspect::Arguments),
     /// Print the folder that holds libomptarget, for LD_LIBRARY_PATH and -L
     Libdir,
-    /// Print the folder that holds ompzc.h, for -I
+    /// Print the folder that holds ompzc.h and ompzc_plugin.h, for -I
     Includedir,
+    /// Print a shell's completions for this command
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    #[command(hide = true)]
+    ManualPages { folder: PathBuf },
 }
 
 fn execute(command: Command, out: &mut impl Write) -> anyhow::Result<ExitCode> {
@@ -75,6 +81,13 @@ fn execute(command: Command, out: &mut impl Write) -> anyhow::Result<ExitCode> {
         Command::Inspect(arguments) => inspect::inspect(&arguments, out)?,
         Command::Libdir => print_path(&installation::library_folder()?, out)?,
         Command::Includedir => print_path(&installation::include_folder()?, out)?,
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "ompzc", &mut script);
+            out.write_all(&script)?;
+        }
+        Command::ManualPages { folder } => clap_mangen::generate_to(Cli::command(), folder)?,
     }
     Ok(ExitCode::SUCCESS)
 }

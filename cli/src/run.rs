@@ -1,15 +1,10 @@
 //! `ompzc run`: sets the environment up, and becomes the program.
 
 use crate::installation::{self, RUNTIME_FILE, SHARED_HEAP_FILE};
+use crate::program::{self, Program};
 use anyhow::{Context, Result, ensure};
-use goblin::container::Ctx;
-use goblin::elf::dynamic::{DT_RPATH, DT_RUNPATH};
-use goblin::elf::program_header::PT_DYNAMIC;
-use goblin::elf::{Dynamic, Elf, ProgramHeader};
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::io::ErrorKind;
-use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -78,7 +73,12 @@ impl Arguments {
         command.envs(options.iter().filter_map(|&(name, value)| Some((name, value.as_ref()?))));
         let folder = installation::library_folder()?;
         prepend(&mut command, "LD_LIBRARY_PATH", &folder)?;
-        if overrides_library_path(program) {
+        let program = Program::find(program);
+        ensure!(
+            !(program.may_lack_libomp() && program::lacks_libomp(&command)),
+            "the program needs libomp.so.5, which is missing; on Debian, install libomp-22-dev"
+        );
+        if program.overrides_library_path() {
             prepend(&mut command, "LD_PRELOAD", &folder.join(RUNTIME_FILE))?;
         }
         if self.shared_heap {
@@ -120,27 +120,4 @@ fn prepend(command: &mut Command, variable: &str, first: &Path) -> Result<()> {
     }
     command.env(variable, list);
     Ok(())
-}
-
-/// An old-style `RPATH` comes before `LD_LIBRARY_PATH`, and would bring in LLVM's runtime unnoticed.
-fn overrides_library_path(program: &OsStr) -> bool {
-    let tags = which::which(program).ok().and_then(|path| dynamic_tags(&File::open(path).ok()?));
-    tags.is_some_and(|tags| tags.contains(&DT_RPATH) && !tags.contains(&DT_RUNPATH))
-}
-
-/// Reads only the headers and the dynamic section, since a program may be gigabytes long.
-fn dynamic_tags(file: &File) -> Option<Vec<u64>> {
-    const LARGEST_PART: u64 = 1 << 20;
-    let read = |offset: u64, bytes: u64| {
-        let mut part = vec![0; bytes.min(LARGEST_PART) as usize];
-        file.read_exact_at(&mut part, offset).ok().map(|()| part)
-    };
-    let header = Elf::parse_header(&read(0, 64)?).ok()?;
-    let context = Ctx::new(header.container().ok()?, header.endianness().ok()?);
-    let table = read(header.e_phoff, u64::from(header.e_phnum) * u64::from(header.e_phentsize))?;
-    let segments = ProgramHeader::parse(&table, 0, header.e_phnum.into(), context).ok()?;
-    let segment = segments.into_iter().find(|segment| segment.p_type == PT_DYNAMIC)?;
-    let section = read(segment.p_offset, segment.p_filesz)?;
-    let dynamic = Dynamic::parse(&section, &[ProgramHeader { p_offset: 0, ..segment }], context);
-    Some(dynamic.ok()??.dyns.iter().map(|entry| entry.d_tag).collect())
 }

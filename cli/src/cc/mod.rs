@@ -47,13 +47,20 @@ pub fn compile(language: Language, Arguments { mut all }: Arguments) -> Result<E
     if all.iter().any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-"))
     {
         device_link::install(linker_folder.path(), &mut command, &clang, native)?;
-        let first = target_options(native).into_iter().chain(link_options(linker_folder.path())?);
+        let headers = ["-idirafter".into(), installation::include_folder()?.into_os_string()];
+        let first = (target_options(native).into_iter().chain(headers))
+            .chain(link_options(linker_folder.path())?);
         let end_of_options = all.iter().position(|argument| argument == "--").unwrap_or(all.len());
         all.splice(end_of_options..end_of_options, quietly(DEVICE_OPTIONS.map(OsString::from)));
         command.args(quietly(first));
     }
     let status =
         command.args(all).status().with_context(|| format!("cannot run {}", clang.display()))?;
+    if !status.success() {
+        for advice in clang::missing_parts(&clang) {
+            eprintln!("ompzc: error: {advice}");
+        }
+    }
     let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
     Ok(ExitCode::from(code as u8))
 }
