@@ -7,6 +7,9 @@ use std::ffi::c_void;
 /// `size` says which ones a plugin has.
 pub const VERSION: u32 = 1;
 
+/// The same layout, for plugins in C.
+pub const HEADER: &str = include_str!("../include/ompzc_plugin.h");
+
 /// The one symbol that a plugin exports, of type [`EntryPoint`].
 pub const ENTRY_POINT: &str = "ompzc_plugin_table";
 pub type EntryPoint = unsafe extern "C" fn() -> *const Table;
