@@ -140,7 +140,7 @@ static void link_variables_are_mapped_on_demand(void) {
 static void constants_are_never_written(void) {
   int seen = 0;
 #pragma omp target update to(constants)
-#pragma omp target map(always, tofrom : constants) map(from : seen)
+#pragma omp target map(always, tofrom : constants) map(tofrom : seen)
   seen = constants[seen != 12345];
   CHECK(seen == 4 && PRESENT(constants));
 }

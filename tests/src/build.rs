@@ -72,7 +72,7 @@ impl Build {
         let mut command = driver(self.compiler, is_cpp, folder.path());
         let path = folder.path().join(self.output);
         command.args(["-O1", "-g", "-I"]).arg(repository().join("tests/programs"));
-        command.arg(&self.source).args(self.flags).arg("-o").arg(&path);
+        command.arg(&self.source).args(self.flags).arg("-o").arg(&path).current_dir(folder.path());
         (command, Program { path, compiler: self.compiler, folder })
     }
 

@@ -5,6 +5,7 @@
 mod build;
 mod driver;
 mod outcome;
+pub mod parsers;
 mod pose;
 mod run;
 

@@ -3,10 +3,15 @@
 
 mod command;
 mod data_model;
+mod faults;
 mod insight;
 mod kernels;
 mod libraries;
+mod load;
 mod memory;
+mod mpi;
+mod parsers;
 mod plans;
+mod plugins;
 mod refusals;
 mod zero_copy;

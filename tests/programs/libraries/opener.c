@@ -1,9 +1,7 @@
 // A program with no device code that opens and closes offload libraries.
 // Usage: opener FOLDER ROUNDS
-#include "../check.h"
-#include <dirent.h>
+#include "../usage.h"
 #include <dlfcn.h>
-#include <unistd.h>
 
 // The host instance that all three libraries bind to. It outlives their images.
 int everywhere = 100;
@@ -31,17 +29,6 @@ static void one_round(int round) {
     libraries[closing] = NULL;
     if (libraries[1]) CHECK(call(libraries[1], "counter_step") == 53 + i);
   }
-}
-
-static void report_usage(void) {
-  long files = 0, pages = 0;
-  DIR *descriptors = opendir("/proc/self/fd");
-  while (readdir(descriptors)) files++;
-  closedir(descriptors);
-  FILE *status = fopen("/proc/self/statm", "r");
-  CHECK(fscanf(status, "%*d %ld", &pages) == 1);
-  fclose(status);
-  printf("%ld %ld\n", files, pages * sysconf(_SC_PAGESIZE));
 }
 
 int main(int argc, char **argv) {

@@ -139,6 +139,8 @@ fn the_examples_are_safe() {
     let examples = [
         (Build::new("examples/stencil.c"), "64"),
         (Build::new("examples/spmv.c"), "500"),
+        (Build::new("examples/diffuse.c"), "10"),
+        (Build::new("examples/events.c"), ""),
         (Build::new("examples/particles/main.cpp").flags(particles), "100"),
     ];
     for (build, size) in examples {

@@ -71,6 +71,21 @@ fn a_missing_clang_is_explained() {
 }
 
 #[test]
+fn a_missing_libomp_is_explained() {
+    let folder = tempfile::tempdir().unwrap();
+    let (draft, clang) = (folder.path().join("draft"), folder.path().join("clang"));
+    fs::write(&draft, "#!/bin/sh\nexec clang-22 -nobuiltininc \"$@\"\n").unwrap();
+    succeed(Command::new("install").arg(draft).arg(&clang));
+    let (mut command, _program) = kernels("examples/diffuse.c").command();
+    let errors =
+        String::from_utf8(command.env("OMPZC_CLANG", clang).output().unwrap().stderr).unwrap();
+    assert!(
+        errors.contains("install libomp-22-dev") && !errors.contains("clang-tools"),
+        "{errors}"
+    );
+}
+
+#[test]
 fn the_cache_is_reused_and_survives_races_and_damage() {
     let text = format!("{LIBRARY}\nint main(void) {{ return from_library(2) != 6; }}");
     let (program, cache) = (from_text(&text, Build::build), tempfile::tempdir().unwrap());
@@ -93,7 +108,9 @@ fn the_cache_is_reused_and_survives_races_and_damage() {
 
 #[test]
 fn the_c_examples_check_their_own_answers() {
-    for (example, size) in [("stencil.c", "64"), ("spmv.c", "500")] {
+    for (example, size) in
+        [("stencil.c", "64"), ("spmv.c", "500"), ("diffuse.c", "10"), ("events.c", "")]
+    {
         let program =
             kernels(format!("examples/{example}")).flags(["-O2", "-Wall", "-Werror"]).build();
         program.run().args([size]).passes_as_kernels(Driver::quickest(), true);

@@ -1,0 +1,97 @@
+// `fork`, `exec`, `exit` and signals in a program that offloads.
+#include "check.h"
+#include <pthread.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int doubled(int value) {
+#pragma omp target map(tofrom : value)
+  value *= 2;
+  return value;
+}
+
+static int status_of(void (*child)(void)) {
+  int status;
+  fflush(stdout);
+  pid_t id = fork();
+  if (id == 0) alarm(100), child(), exit(0);
+  CHECK(waitpid(id, &status, 0) == id && WIFEXITED(status));
+  return WEXITSTATUS(status);
+}
+
+static void offload(void) { CHECK(doubled(4) == 8); }
+
+static void offload_in_a_team(void) {
+#pragma omp parallel num_threads(2)
+  offload();
+}
+
+static void fork_before_offloading(void) {
+  CHECK(status_of(offload) == 0);
+  offload();
+}
+
+static void fork_after_offloading(void) {
+  offload_in_a_team();
+  printf("child %d\n", status_of(offload_in_a_team));
+  offload();
+}
+
+static void list_files(void) { execlp("ls", "ls", "-l", "/proc/self/fd", NULL); }
+
+static void exec_inherits_no_file(void) {
+  offload();
+  CHECK(status_of(list_files) == 0);
+}
+
+static volatile int stop;
+
+static void *keep_copying(void *data) {
+  char *bytes = data;
+  while (!stop) {
+#pragma omp target update to(bytes[0 : 1 << 24])
+  }
+  return NULL;
+}
+
+// The child either works or is refused. It never hangs.
+static void fork_while_another_thread_copies(void) {
+  char *bytes = calloc(1, 1 << 24);
+  pthread_t thread;
+  offload();
+#pragma omp target enter data map(to : bytes[0 : 1 << 24])
+  pthread_create(&thread, NULL, keep_copying, bytes);
+  for (int i = 0; i < 10; i++) usleep(1000), printf("child %d\n", status_of(offload));
+  stop = 1;
+  pthread_join(thread, NULL);
+}
+
+static void spin(long turns) {
+  static unsigned long state = 1;
+#pragma omp target nowait map(tofrom : state)
+  for (long i = 0; i < turns; i++) state = state * 6364136223846793005u + (state >> 17);
+}
+
+static void exit_during_a_region(void) {
+  spin(1);
+#pragma omp taskwait
+  spin(500000000);
+  usleep(50000);
+  exit(7);
+}
+
+static void interrupted_during_a_region(void) {
+  // A test runner in the background may have passed on an ignored SIGINT.
+  signal(SIGINT, SIG_DFL);
+  spin(1);
+#pragma omp taskwait
+  spin(INT64_MAX);
+  usleep(50000);
+  kill(getpid(), SIGINT);
+#pragma omp taskwait
+}
+
+MAIN(CASE(fork_before_offloading), CASE(fork_after_offloading), CASE(exec_inherits_no_file),
+     CASE(fork_while_another_thread_copies), CASE(exit_during_a_region),
+     CASE(interrupted_during_a_region))

@@ -1,0 +1,149 @@
+//! Long and unusual lives: many threads, many reloads, `fork`, signals and Valgrind.
+//! With `--release` the soaks have their full length.
+
+use crate::libraries::opener;
+use ompzc_tests::{Build, Compiler, Driver, MODES, Mode, Outcome, clean, product_folder};
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+
+const OPERATIONS: &str = if cfg!(debug_assertions) { "200000" } else { "10000000" };
+const RELOADS: &str = if cfg!(debug_assertions) { "100" } else { "1000" };
+const COPIES: Mode = Mode { plugin: "host", zero_copy: false };
+
+/// The program printed its open files and resident bytes once warm, and again at its end.
+fn assert_flat(outcome: &Outcome, slack_bytes: i64) {
+    let numbers: Vec<i64> =
+        outcome.assert_passed().stdout.split_whitespace().map(|it| it.parse().unwrap()).collect();
+    let &[files, bytes, last_files, last_bytes] = &numbers[..] else {
+        panic!("{}", outcome.context())
+    };
+    println!("files {files} to {last_files}, bytes {bytes} to {last_bytes}");
+    assert!(last_files == files && last_bytes - bytes < slack_bytes, "{}", outcome.context());
+}
+
+#[test]
+fn a_soak_of_sixteen_threads_stays_flat() {
+    let program = Build::new("soak.c").build();
+    for zero_copy in [false, true] {
+        let run = program.run().mode(Mode { plugin: "opencl", zero_copy }).args([OPERATIONS]);
+        // The pool's slabs are touched bit by bit.
+        assert_flat(&run.env("OMPZC_TRACE", "").finish(), 4 << 20);
+    }
+}
+
+#[test]
+fn a_soak_of_opencl_kernels_stays_flat() {
+    let program = Build::new("soak.c").compiler(Compiler::Ompzc).build();
+    let operations = OPERATIONS.parse::<u32>().unwrap() / 10;
+    let run =
+        program.run().driver(Driver::DebianPocl).mode(Mode { plugin: "opencl", zero_copy: false });
+    assert_flat(&run.args([operations.to_string()]).env("OMPZC_TRACE", "").finish(), 8 << 20);
+}
+
+#[test]
+fn reloading_libraries_stays_flat() {
+    let program = opener();
+    let run = program
+        .run()
+        .mode(Mode { plugin: "opencl", zero_copy: false })
+        .args([program.folder().to_str().unwrap(), RELOADS]);
+    assert_flat(run.finish().assert_ran_on("opencl", "native"), 1 << 20);
+}
+
+#[test]
+fn a_forked_child_works_or_is_refused() {
+    let program = Build::new("process.c").build();
+    program.passes_in_every_mode(&["fork_before_offloading"]);
+    for mode in [MODES[0], MODES[2], COPIES] {
+        assert_eq!(program.passes_in(mode, &["fork_after_offloading"]).stdout, "child 0\n");
+    }
+    let outcome = program.run().mode(COPIES).args(["fork_while_another_thread_copies"]).finish();
+    let refusals = outcome.stderr.matches("was forked while another thread").count();
+    assert!(outcome.status.success() && refusals > 0, "{}", outcome.context());
+    assert_eq!(outcome.stdout.matches("child 0").count() + refusals, 10);
+
+    // The driver's threads are gone in the child, which would wait for them for ever.
+    let kernels = Build::new("process.c").compiler(Compiler::Ompzc).build();
+    let run = |case| kernels.run().driver(Driver::DebianPocl).args([case]).finish();
+    run("fork_before_offloading").assert_passed().assert_ran_on("opencl", "opencl");
+    let outcome = run("fork_after_offloading");
+    assert!(
+        outcome.status.success() && outcome.stderr.contains("does not survive fork"),
+        "{}",
+        outcome.context()
+    );
+    assert_eq!(outcome.stdout, "child 1\n");
+}
+
+#[test]
+fn exec_exit_and_ctrl_c() {
+    for (compiler, image) in [(Compiler::Clang22, "native"), (Compiler::Ompzc, "opencl")] {
+        let program = Build::new("process.c").compiler(compiler).build();
+        let run = |case| {
+            program
+                .run()
+                .driver(Driver::DebianPocl)
+                .env("OMPZC_ZERO_COPY", "off")
+                .args([case])
+                .finish()
+        };
+        let files = run("exec_inherits_no_file");
+        assert!(
+            !files.assert_passed().stdout.contains("/tmp") && !files.stdout.contains("memfd"),
+            "{}",
+            files.context()
+        );
+
+        let exited = run("exit_during_a_region");
+        assert!(
+            exited.status.code() == Some(7) && exited.stderr.is_empty(),
+            "{}",
+            exited.context()
+        );
+        let interrupted = run("interrupted_during_a_region");
+        assert_eq!(
+            interrupted.assert_ran_on("opencl", image).status.signal(),
+            Some(2),
+            "{}",
+            interrupted.context()
+        );
+    }
+}
+
+#[test]
+fn valgrind_finds_no_error() {
+    let opener = opener();
+    let programs =
+        ["maps.c", "routines.c"].map(|source| Build::new(source).flags(["-gdwarf-4"]).build());
+    let reloads = vec![opener.folder().to_str().unwrap(), "2"];
+    let routines = vec![
+        "copy_to_a_mapped_pointer",
+        "rectangles",
+        "associated_memory_is_always_copied",
+        "host_visible_memory",
+    ];
+    for (program, arguments) in
+        [(&programs[0], vec![]), (&programs[1], routines), (&opener, reloads)]
+    {
+        let mut command = clean(Command::new("valgrind"));
+        command
+            .args(["--quiet", "--error-exitcode=9", "--read-inline-info=no"])
+            .arg(&program.path)
+            .args(arguments);
+        command
+            .env("LD_LIBRARY_PATH", product_folder())
+            .env("OMPZC_PLUGIN", "host")
+            .env("OMPZC_ZERO_COPY", "off");
+        // With no pool, each block is one that Valgrind knows.
+        let output = command
+            .env("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "0")
+            .env("OMP_TARGET_OFFLOAD", "mandatory")
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{command:?}\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+    }
+}
