@@ -92,19 +92,17 @@ impl Run<'_> {
     }
 
     fn start(self, launcher: Vec<OsString>) -> Outcome {
-        let trace = tempfile::NamedTempFile::new().unwrap();
+        let traces = tempfile::tempdir().unwrap();
         let mut command = clean(Command::new("timeout"));
         command
             .args(["--signal=KILL", TIME_LIMIT])
             .args(launcher)
             .arg(&self.program.path)
             .args(self.arguments);
-        command.env("OMPZC_TRACE", trace.path()).envs(self.variables);
+        command.env("OMPZC_TRACE", traces.path().join("%r")).envs(self.variables);
         let output = command.output().unwrap();
-        Outcome::new(
-            format!("{command:?}"),
-            &output,
-            &std::fs::read_to_string(trace.path()).unwrap(),
-        )
+        let file = std::fs::read_dir(&traces).unwrap().next();
+        let trace = file.map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap());
+        Outcome::new(format!("{command:?}"), &output, &trace.unwrap_or_default())
     }
 }

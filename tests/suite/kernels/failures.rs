@@ -118,7 +118,8 @@ fn a_damaged_image_is_reported() {
 /// Every driver here has what kernels can need, so the image is made to ask for something else.
 #[test]
 fn extensions_are_recorded_and_checked_against_the_device() {
-    let program = build("long total;", "r = __atomic_add_fetch(&total, n, 0) * 0.5 + 0.75;");
+    let total = "long total;\n#pragma omp declare target(total)";
+    let program = build(total, "r = __atomic_add_fetch(&total, n, 0) * 0.5 + 0.75;");
     let demanding = program.patched("demanding", |bytes| {
         let start = bytes.windows(MAGIC.len()).position(|text| text == MAGIC).unwrap();
         let mut image = Image::decode(&bytes[start..]).unwrap();
