@@ -35,6 +35,9 @@ u64 __ompzc_collapsed(u64 stride, u32 depth, u32 is_quotient, u64 computed) {
 // The test of a loop that runs exactly once in a flat kernel.
 bool __ompzc_loop_test(bool is_first_pass, bool test) { return SHAPE == FLAT ? is_first_pass : test; }
 
+// The test for a thread's next chunk. A thread that is always alone has them all in its first.
+bool __ompzc_chunk_test(bool is_first_pass, bool test) { return test & (SHAPE == GROUP | is_first_pass); }
+
 // A taker's iterations, counted from 0: `begin` to before `end`, and again every `stride`.
 typedef struct {
   u64 begin, end, stride;

@@ -40,6 +40,15 @@ kernel void spmv_items(MATRIX) {
   for (int at = starts[ID]; at < starts[ID + 1]; at++) sum += values[at] * x[columns[at]];
   y[ID] = sum;
 }
+kernel void spmv_pairs(MATRIX) {
+  BLOCK(n);
+  for (size_t row = first; row < end; row++) {
+    long at = starts[row], stop = starts[row + 1];
+    double even = 0, odd = 0;
+    for (; at + 2 <= stop; at += 2) even += values[at] * x[columns[at]], odd += values[at + 1] * x[columns[at + 1]];
+    y[row] = even + odd + (at < stop ? values[at] * x[columns[at]] : 0);
+  }
+}
 kernel void spmv_vectors(MATRIX) {
   BLOCK(n);
   for (size_t row = first; row < end; row++) {

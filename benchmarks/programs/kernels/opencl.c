@@ -80,6 +80,7 @@ int main(int argc, char **argv) {
   time_kernel("dot_scalar", &product, BLOCKS, 1, 1);
   time_kernel("dot_vectors", &product, BLOCKS, 1, 1);
   time_kernel("stencil_rows", &stencil, SIDE - 2, 1, 1);
+  time_kernel("spmv_pairs", &spmv, BLOCKS, 1, 1);
   time_kernel("spmv_vectors", &spmv, BLOCKS, 1, 1);
   time_kernel("histogram_items", &histogram, SAMPLES, 1, 1024);
   time_kernel("histogram_blocks", &histogram, BLOCKS, 1, 1);

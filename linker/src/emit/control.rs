@@ -12,6 +12,10 @@ impl Emitter<'_> {
         self.labels = self.function.blocks().into_iter().zip(0..).collect();
         for block in self.function.blocks() {
             self.statements += &format!("block{}:\n", self.labels[&block]);
+            if is_finished_loop(block) {
+                self.statements += "#pragma clang loop vectorize(disable)\n";
+                self.statement("do {");
+            }
             for instruction in block.instructions() {
                 self.instruction(instruction).map_err(|refusal| refusal.at(instruction))?;
             }
@@ -38,6 +42,10 @@ impl Emitter<'_> {
         let jumps: Vec<_> =
             successors.iter().map(|to| format!("goto block{};", self.labels[to])).collect();
         let text = match (end.opcode(), end.condition()) {
+            (Opcode::Br, Some(test)) if is_finished_loop(end.block()) => {
+                let (not, exit) = if successors[0] == end.block() { ("", 1) } else { ("!", 0) };
+                format!("}} while ({not}({})); {}", self.scalar(test)?, jumps[exit])
+            }
             (Opcode::Br, Some(test)) => {
                 format!("if ({}) {} else {}", self.scalar(test)?, jumps[0], jumps[1])
             }
@@ -57,6 +65,15 @@ impl Emitter<'_> {
         }
         Ok(())
     }
+}
+
+/// A loop of one block that the linker has vectorised, or its remainder. Intel's driver would
+/// vectorise it again, for the worse, and a pragma cannot be put on a `goto`.
+fn is_finished_loop(block: Block) -> bool {
+    let end = block.terminator();
+    end.condition().is_some()
+        && end.successors().iter().filter(|&&next| next == block).count() == 1
+        && end.loop_hint("llvm.loop.isvectorized") == Some(1)
 }
 
 /// Counts back edges. `open` says, for each block that has been reached, whether it is on the path.

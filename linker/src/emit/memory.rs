@@ -46,9 +46,18 @@ impl Emitter<'_> {
         self.scalar_type(value.ty())?;
         let mut text = self.pointer(value.operand(0))?;
         let steps = self.module.steps_of(value);
+        let is_subscript = steps.variable.len() == 1 && steps.constant == 0;
         let mut terms = Vec::new();
         for (index, size) in steps.variable {
             let index = self.scalar_type(index.ty())?.signed(&self.scalar(index)?);
+            // Intel's vectoriser sees consecutive elements in a subscript, but not in a byte offset.
+            if is_subscript && matches!(size, 2 | 4 | 8) {
+                let space = self.placement.space_of(value).name();
+                let element = Scalar::Integer(size as u32 * 8).name();
+                return Ok(format!(
+                    "({space} uchar *)(({space} packed_{element} *){text} + (long){index})"
+                ));
+            }
             terms.push(format!("(long){index} * {size}"));
         }
         terms.extend((steps.constant != 0).then(|| format!("(long){}UL", steps.constant as u64)));

@@ -42,6 +42,9 @@ pub fn rewrite(module: Module) {
             SCHEDULE,
             Builder::before(module, start).binary(Opcode::Or, schedule, bit),
         );
+        for branch in chunk_tests_of(start) {
+            decide_by_pass(module, start, branch, "__ompzc_chunk_test");
+        }
     }
     for start in calls(FOR).chain(calls(DISTRIBUTE)) {
         if reductions::occur_in(start.function()) {
@@ -64,12 +67,20 @@ pub fn is_combined(start: Value) -> bool {
     stores.any(|store| store.operand(0).without(&[Opcode::Trunc]) == team_lower)
 }
 
+fn lower_bounds_of(start: Value) -> impl Iterator<Item = Value> {
+    start.operand(LOWER).users().into_iter().filter(|each| each.opcode() == Opcode::Load)
+}
+
+/// The branches that go on to the next chunk while it is not empty.
+fn chunk_tests_of(start: Value) -> Vec<Value> {
+    let tested = lower_bounds_of(start).filter(|&lower| goes_on_while_below(lower));
+    tested.map(|lower| lower.block().terminator()).collect()
+}
+
 /// The indices of the loops that run over the bounds which `start` reports.
 fn indices_of(start: Value) -> Vec<Value> {
-    let loads =
-        start.operand(LOWER).users().into_iter().filter(|each| each.opcode() == Opcode::Load);
     let mut indices: Vec<Value> = Vec::new();
-    for index in loads.flat_map(Value::users) {
+    for index in lower_bounds_of(start).flat_map(Value::users) {
         if is_loop_index(index) && !indices.contains(&index) {
             indices.push(index);
         }
@@ -79,27 +90,34 @@ fn indices_of(start: Value) -> Vec<Value> {
 
 fn run_once_when_flat(module: Module, start: Value) {
     for index in indices_of(start) {
-        let flag = module.integer(1);
-        let is_first_pass = Builder::at_entry(module, start.function()).alloca(flag, 1);
-        Builder::before(module, start).store(flag.constant(1), is_first_pass);
-        let branch = index.block().terminator();
-        let builder = Builder::before(module, branch);
-        let tests = [builder.load(flag, is_first_pass), branch.condition().expect("a loop's test")];
-        builder.store(flag.constant(0), is_first_pass);
-        branch.set_condition(builder.call_runtime("__ompzc_loop_test", &tests));
+        decide_by_pass(module, start, index.block().terminator(), "__ompzc_loop_test");
         mark_collapsed(module, index, 0);
     }
 }
 
-/// Whether this is a phi whose block goes on into a loop while it is below a bound.
+/// Leaves a branch to a runtime function, which also learns if this is its first pass since `start`.
+fn decide_by_pass(module: Module, start: Value, branch: Value, function: &str) {
+    let flag = module.integer(1);
+    let is_first_pass = Builder::at_entry(module, start.function()).alloca(flag, 1);
+    Builder::before(module, start).store(flag.constant(1), is_first_pass);
+    let builder = Builder::before(module, branch);
+    let tests = [builder.load(flag, is_first_pass), branch.condition().expect("a loop's test")];
+    builder.store(flag.constant(0), is_first_pass);
+    branch.set_condition(builder.call_runtime(function, &tests));
+}
+
 fn is_loop_index(index: Value) -> bool {
+    index.opcode() == Opcode::Phi && goes_on_while_below(index)
+}
+
+/// Whether the value's block goes on into a loop while the value is below a bound.
+fn goes_on_while_below(value: Value) -> bool {
     const BELOW: [u32; 4] = [36, 37, 40, 41];
-    index.opcode() == Opcode::Phi
-        && index.block().terminator().condition().is_some_and(|test| {
-            test.opcode() == Opcode::ICmp
-                && BELOW.contains(&test.predicate())
-                && test.operand(0).without(&WIDENINGS) == index
-        })
+    value.block().terminator().condition().is_some_and(|test| {
+        test.opcode() == Opcode::ICmp
+            && BELOW.contains(&test.predicate())
+            && test.operand(0).without(&WIDENINGS) == value
+    })
 }
 
 /// `collapse` recovers an outer index as `index / stride`, and the rest by subtraction.

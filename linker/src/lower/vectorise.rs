@@ -8,6 +8,7 @@ use crate::llvm::{Module, Opcode, TypeKind, Value};
 
 const ENABLE: &str = "llvm.loop.vectorize.enable";
 const WIDTH: &str = "llvm.loop.vectorize.width";
+const INTERLEAVE: &str = "llvm.loop.interleave.count";
 
 const PASSES: &str = "loop-vectorize<vectorize-forced-only;interleave-forced-only>,early-cse,\
                       instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
@@ -27,8 +28,15 @@ pub fn run(module: Module, function: Value) -> Result<bool> {
     let mut latches: Vec<_> =
         function.blocks().into_iter().map(|block| block.terminator()).collect();
     latches.retain(|latch| latch.loop_hint(ENABLE) == Some(1) && latch.loop_hint(WIDTH).is_none());
-    for latch in &latches {
-        latch.add_loop_hint(WIDTH, module.integer(32).constant(lanes(*latch)));
+    for &latch in &latches {
+        let hint = |name, value| latch.add_loop_hint(name, module.integer(32).constant(value));
+        if gathers(latch) {
+            // A driver would make gather instructions of four sums, at twice the time of plain loads.
+            hint(WIDTH, 1);
+            hint(INTERLEAVE, 2);
+        } else {
+            hint(WIDTH, lanes(latch));
+        }
     }
     if latches.is_empty() {
         return Ok(false);
@@ -40,4 +48,17 @@ pub fn run(module: Module, function: Value) -> Result<bool> {
 fn lanes(latch: Value) -> u64 {
     let instructions = latch.block().instructions();
     if instructions.iter().any(|each| each.ty().kind() == TypeKind::Double) { 4 } else { 8 }
+}
+
+/// Whether a load's address comes from another load of the same iteration, as in `x[columns[i]]`.
+fn gathers(latch: Value) -> bool {
+    let mut from_memory: Vec<Value> = Vec::new();
+    latch.block().instructions().into_iter().any(|each| {
+        let depends = each.operands().iter().any(|operand| from_memory.contains(operand));
+        let is_load = each.opcode() == Opcode::Load;
+        if depends || is_load {
+            from_memory.push(each);
+        }
+        depends && is_load
+    })
 }
