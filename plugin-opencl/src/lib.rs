@@ -7,6 +7,7 @@ mod fork;
 mod kernels;
 mod memory;
 mod owned;
+mod polling;
 mod queue;
 mod stopwatch;
 

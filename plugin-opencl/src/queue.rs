@@ -4,6 +4,7 @@ use crate::error::DriverResult;
 use crate::kernels::Scratch;
 use crate::memory::Block;
 use crate::owned::Owned;
+use crate::polling::Poller;
 use crate::stopwatch::Stopwatch;
 use ompzc_plugin_api::{Result, Timing};
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
@@ -21,6 +22,7 @@ pub struct Queue {
     /// Blocks that unfinished launches named to the driver, by address.
     held: HashMap<u64, Arc<Block>>,
     pub scratch: Scratch,
+    pub poller: Poller,
 }
 
 impl Queue {
@@ -79,7 +81,7 @@ impl Queue {
         match &self.driver_queue {
             Some(queue) if self.unfinished => {
                 self.unfinished = self.handed_out;
-                let outcome = queue.finish().during("clFinish");
+                let outcome = self.poller.wait(|| queue.finish()).during("clFinish");
                 self.held.clear();
                 outcome
             }

@@ -5,6 +5,14 @@
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #endif
 
+// Intel's CPU driver takes 16 work-items at a time, which streams doubles a fifth slower than 8.
+#ifdef cl_intel_vec_len_hint
+#pragma OPENCL EXTENSION cl_intel_vec_len_hint : enable
+#define OF_DOUBLES __attribute__((intel_vec_len_hint(8)))
+#else
+#define OF_DOUBLES
+#endif
+
 #ifdef OMPZC_BUFFER_OFFSETS
 #define POINTER(name) global uchar *name, long name##_offset
 #define ADDRESS(name) (name + name##_offset)

@@ -37,11 +37,14 @@ impl Emitter<'_> {
             "INLINE void region({formal}) {{\n{shares}{private}{declarations}{statements}}}\n\n"
         );
         let disguise = if self.needs_disguise() { DISGUISE } else { "" };
-        text += &format!("kernel void {ENTRY}({outer}) {{\n{local}  {disguise}{call}\n}}\n");
+        let of_doubles = self.shape == Shape::Flat && self.uses.extensions.contains("cl_khr_fp64");
+        let kernel = if of_doubles { "OF_DOUBLES kernel" } else { "kernel" };
+        text += &format!("{kernel} void {ENTRY}({outer}) {{\n{local}  {disguise}{call}\n}}\n");
         if self.shape == Shape::Flat {
             let inside = "get_global_id(0) < extent0 && get_global_id(1) < extent1";
-            text +=
-                &format!("\nkernel void {GUARDED_ENTRY}({outer}) {{\n  if ({inside}) {call}\n}}\n");
+            text += &format!(
+                "\n{kernel} void {GUARDED_ENTRY}({outer}) {{\n  if ({inside}) {call}\n}}\n"
+            );
         }
         text
     }

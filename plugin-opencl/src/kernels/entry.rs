@@ -6,6 +6,7 @@ use crate::memory::Binding;
 use crate::owned::Owned;
 use ompzc_plugin_api::{Argument, Result};
 use opencl3::command_queue::CommandQueue;
+use opencl3::event::Event;
 use opencl3::kernel::Kernel;
 use std::ptr::{null, null_mut};
 
@@ -75,11 +76,18 @@ impl Entry {
         unsafe { binding.declare(self.kernel.get(), stored_pointers) }
     }
 
-    pub fn enqueue(&mut self, queue: &CommandQueue, range: &Range) -> Result<()> {
+    /// With `watched`, it also starts the kernel and returns its event.
+    pub fn enqueue(
+        &mut self,
+        queue: &CommandQueue,
+        range: &Range,
+        watched: bool,
+    ) -> Result<Option<Owned<Event>>> {
         let dimensions = range.global.iter().rposition(|&side| side > 1).unwrap_or(0) as u32 + 1;
         let sides = [range.offset, range.global, range.local].map(|all| all.map(|it| it as usize));
         let [offset, global, local] = sides.each_ref().map(|all| all.as_ptr());
-        let (queue, kernel, event) = (queue.get(), self.kernel.get(), null_mut());
+        let (queue, kernel, mut event) = (queue.get(), self.kernel.get(), null_mut());
+        let place = if watched { &raw mut event } else { null_mut() };
         driver_call!(clEnqueueNDRangeKernel(
             queue,
             kernel,
@@ -89,7 +97,12 @@ impl Entry {
             local,
             0,
             null(),
-            event
-        ))
+            place
+        ))?;
+        let event = watched.then(|| Owned::new(Event::new(event)));
+        if watched {
+            driver_call!(clFlush(queue))?;
+        }
+        Ok(event)
     }
 }

@@ -69,9 +69,15 @@ impl SourceKernel {
             entry.set_arguments(&mut binding, memory.needs_offsets(), values.clone())?;
             entry.declare(&mut binding, variant.stored_pointers)?;
         }
+        let (watched, mut event) = (machine.is_cpu && queue.poller.is_worthwhile, None);
         binding.run(queue, |queue| {
-            ranges.try_for_each(|range| entries[usize::from(range.guarded)].enqueue(queue, range))
-        })
+            ranges.try_for_each(|range| {
+                let entry = &mut entries[usize::from(range.guarded)];
+                entry.enqueue(queue, range, watched).map(|it| event = it)
+            })
+        })?;
+        queue.poller.event = event;
+        Ok(())
     }
 
     fn build(&self, memory: &Memory, shape: Shape) -> Result<(&Variant, &Built)> {
