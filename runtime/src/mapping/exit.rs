@@ -79,10 +79,11 @@ impl Table {
         self.collect_marks(entered);
     }
 
-    /// Removes the entries that lost their last reference.
+    /// Removes the entries that lost their last reference. In reverse, so that the pool gives a
+    /// repeated construct the same blocks, and a kernel's arguments need not be set again.
     #[inline]
     pub fn sweep(&mut self, plan: &Plan, memory: &mut impl DeviceMemory) {
-        for touch in plan.touched.iter().filter(|touch| touch.marks.contains(Marks::LAST)) {
+        for touch in plan.touched.iter().rev().filter(|touch| touch.marks.contains(Marks::LAST)) {
             self.remove(touch.id, memory);
         }
     }
