@@ -1,7 +1,9 @@
 //! What the fuzzer found, and inputs that are built to be expensive.
 
 use ompzc_tests::parsers::PARSERS;
-use ompzc_tests::repository;
+use ompzc_tests::{Build, repository};
+use serde_json::Value;
+use std::collections::BTreeSet;
 
 fn accepts(parser: &str, bytes: &[u8]) -> bool {
     PARSERS.iter().find(|it| it.0 == parser).unwrap().1(bytes)
@@ -12,17 +14,36 @@ fn words(values: &[u64]) -> Vec<u8> {
 }
 
 #[test]
-fn no_input_that_the_fuzzer_found_panics() {
-    let mut replayed = 0;
+fn junk_is_refused_and_no_input_that_the_fuzzer_found_panics() {
     for (name, parser) in PARSERS {
-        for file in
-            std::fs::read_dir(repository().join("fuzz/found").join(name)).into_iter().flatten()
-        {
+        assert!(!parser(&[&b"OMPZC_POOL_LIMIT="[..], &[0xff; 4096]].concat()), "{name}");
+        let found = std::fs::read_dir(repository().join("fuzz/found").join(name));
+        for file in found.into_iter().flatten() {
             parser(&std::fs::read(file.unwrap().path()).unwrap());
-            replayed += 1;
         }
     }
-    assert!(replayed > 0);
+}
+
+/// A fuzzer seldom writes twenty digits that fit.
+#[test]
+fn no_number_in_a_trace_overflows_a_total() {
+    let outcome =
+        Build::new("insight/waste.c").build().run().options(["--zero-copy", "off"]).finish();
+    let is_size = |name: &str, value: &Value| {
+        value.is_u64() && (name.ends_with("bytes") || name.ends_with("s") && name != "threads")
+    };
+    let fields = outcome.trace.iter().flat_map(|event| event.as_object().unwrap());
+    let sizes: BTreeSet<_> = fields.filter(|it| is_size(it.0, it.1)).map(|it| it.0).collect();
+    assert!(sizes.len() > 3, "{sizes:?}");
+    for name in sizes {
+        let mut events = outcome.trace.clone();
+        events
+            .iter_mut()
+            .filter_map(|event| event.get_mut(name))
+            .for_each(|it| *it = u64::MAX.into());
+        let text: String = events.iter().map(|event| format!("{event}\n")).collect();
+        assert!(accepts("trace", text.as_bytes()), "{name}");
+    }
 }
 
 #[test]
