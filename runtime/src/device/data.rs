@@ -80,6 +80,9 @@ impl Device {
         site: Site,
     ) -> Result<()> {
         if plan.steps.is_empty() {
+            if !plan.elisions.is_empty() {
+                lanes.to(self)?.count_elisions(site, plan);
+            }
             return Ok(());
         }
         let lane = lanes.to(self)?;

@@ -72,6 +72,7 @@ impl Lane {
     /// and its entries stay as they are until the lane is finished.
     #[inline]
     pub unsafe fn queue_steps(&mut self, plan: &Plan, origin: Origin) -> Result<()> {
+        self.count_elisions(origin.site, plan);
         // SAFETY: the caller's promise.
         plan.steps.iter().try_for_each(|step| unsafe { self.queue_step(plan, step, origin) })
     }

@@ -5,9 +5,10 @@
 
 use super::lane::Lane;
 use crate::error::Result;
-use crate::mapping::{Transfer, Way};
+use crate::mapping::{Plan, Transfer, Way};
 use crate::observe::{self, Event, Interval, Origin, Sample, Tally, Work};
 use crate::ompt;
+use crate::source::Site;
 use ompzc_plugin_api::{Geometry, Timing};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
@@ -90,6 +91,13 @@ impl Lane {
         };
         queue(self)?;
         open.map_or(Ok(()), |open| self.close(open))
+    }
+
+    #[inline]
+    pub fn count_elisions(&mut self, site: Site, plan: &Plan) {
+        if let Some(tally) = self.meter.as_mut().and_then(|meter| meter.tally.as_mut()) {
+            plan.elisions.iter().for_each(|&(name, bytes)| tally.count_elision(site, name, bytes));
+        }
     }
 
     /// Accounts for the launch that `queue` makes.

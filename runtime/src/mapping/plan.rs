@@ -155,6 +155,8 @@ pub(super) struct Link {
 #[derive(Default)]
 pub struct Plan {
     pub steps: Vec<Step>,
+    /// The names and sizes of elided transfers that are only counted, and so need no step.
+    pub elisions: Vec<(Name, u64)>,
     /// Bytes that the steps really move, counting each step as at least a cache line.
     pub work: u64,
     /// Attached pointers that transfers step around.
@@ -174,6 +176,7 @@ impl Plan {
     #[inline]
     pub(super) fn clear_steps(&mut self) {
         self.steps.clear();
+        self.elisions.clear();
         self.holes.clear();
         self.work = 0;
     }
@@ -231,8 +234,14 @@ impl Table {
     /// Plans a transfer, real or elided.
     #[inline]
     pub(super) fn transfer(&mut self, id: EntryId, what: Movement, rules: &Rules, plan: &mut Plan) {
-        if self[id].storage != Storage::Shared || rules.observed || rules.counted {
+        let entry = &self[id];
+        if entry.storage != Storage::Shared || rules.observed {
             self.add_transfer(id, what, plan);
+        } else if rules.counted {
+            let host = what.range.intersection(entry.host);
+            if !host.is_empty() {
+                plan.elisions.push((what.name.or(entry.name), host.bytes()));
+            }
         }
     }
 

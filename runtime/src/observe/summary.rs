@@ -7,7 +7,7 @@ use super::{Event, Interval, reasons};
 use crate::error::print_line;
 use crate::mapping::{StorageReason, Transfer, TransferReason, Way};
 use crate::registry;
-use crate::source::Site;
+use crate::source::{Name, Site};
 use hashbrown::HashMap;
 use ompzc_report::{self as report, Direction, Ledger};
 use parking_lot::Mutex;
@@ -25,17 +25,15 @@ const LONGEST_GAP: u64 = 128;
 const RECENT_BITS: u32 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Kind {
-    way: Way,
-    reason: TransferReason,
-    storage_reason: Option<StorageReason>,
-    elided: bool,
+enum Kind {
+    Launch,
+    Elision,
+    Copy { way: Way, reason: TransferReason, storage_reason: Option<StorageReason> },
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Label {
-    /// `None` for a kernel.
-    kind: Option<Kind>,
+    kind: Kind,
     name: Option<String>,
     location: Option<String>,
 }
@@ -147,30 +145,44 @@ impl Tally {
     #[inline]
     pub fn count_transfer(&mut self, site: Site, transfer: &Transfer) -> Option<Sample> {
         let &Transfer { way, reason, storage_reason, elided, name, host, .. } = transfer;
+        if elided {
+            self.count_elision(site, name, host.bytes());
+            return None;
+        }
         let large = host.bytes() >= ALWAYS_TIMED_BYTES;
         let storage = storage_reason.map_or(u8::MAX, |it| it as u8);
-        let flags = 1 | u8::from(elided) << 1 | u8::from(large) << 2;
+        let flags = 2 | u8::from(large);
         let kind = u32::from_le_bytes([flags, way as u8, reason as u8, storage]);
         let row = self.row(Key::new(name.address().0, site, kind), || Label {
-            kind: Some(Kind { way, reason, storage_reason, elided }),
+            kind: Kind::Copy { way, reason, storage_reason },
             name: name.expression(),
             location: site.location(),
         });
         row.bytes.add(host.bytes());
-        if !elided && !large {
+        if !large {
             return Sample::if_due(row);
         }
         row.uses.add(1);
-        if elided {
-            return None;
-        }
         row.uses_timed.add(1);
         Some(Sample { row, weight: 1, sets_gap: false })
     }
 
     #[inline]
+    pub fn count_elision(&mut self, site: Site, name: Name, bytes: u64) {
+        let label = move || Label {
+            kind: Kind::Elision,
+            name: name.expression(),
+            location: site.location(),
+        };
+        let row = self.row(Key::new(name.address().0, site, 1), label);
+        row.uses.add(1);
+        row.bytes.add(bytes);
+    }
+
+    #[inline]
     pub fn count_launch(&mut self, site: Site, kernel: &str) -> Option<Sample> {
-        let label = || Label { kind: None, name: Some(kernel.into()), location: site.location() };
+        let label =
+            || Label { kind: Kind::Launch, name: Some(kernel.into()), location: site.location() };
         Sample::if_due(self.row(Key::new(kernel.as_ptr() as u64, site, 0), label))
     }
 
@@ -236,20 +248,29 @@ fn print() {
         // The uses since the last sample count as average ones.
         let share = uses as f64 / row.uses_timed.get().max(1) as f64;
         let nanoseconds = (row.nanoseconds.get() as f64 * share) as u64;
-        let Some(kind) = kind else {
-            let kernel = ledger.kernel(name.unwrap_or_default(), location);
-            ledger.add_launches(kernel, uses, nanoseconds);
-            continue;
-        };
-        let variable = ledger.variable(name, location);
-        if kind.elided {
-            ledger.add_elisions(variable, uses, bytes);
-            continue;
+        match *kind {
+            Kind::Launch => {
+                let kernel = ledger.kernel(name.unwrap_or_default(), location);
+                ledger.add_launches(kernel, uses, nanoseconds);
+            }
+            Kind::Elision => {
+                let variable = ledger.variable(name, location);
+                ledger.add_elisions(variable, uses, bytes);
+            }
+            Kind::Copy { way, reason, storage_reason } => {
+                let variable = ledger.variable(name, location);
+                let way =
+                    if way == Way::ToDevice { Direction::ToDevice } else { Direction::ToHost };
+                ledger.add_copies(
+                    variable,
+                    way,
+                    &reasons::transfer_for(reason, storage_reason),
+                    uses,
+                    bytes,
+                );
+                ledger.add_copy_time(variable, nanoseconds);
+            }
         }
-        let way = if kind.way == Way::ToDevice { Direction::ToDevice } else { Direction::ToHost };
-        let why = reasons::transfer_for(kind.reason, kind.storage_reason);
-        ledger.add_copies(variable, way, &why, uses, bytes);
-        ledger.add_copy_time(variable, nanoseconds);
     }
     let rank = crate::mpi::rank().map(|rank| format!(" of rank {rank}")).unwrap_or_default();
     let heading = format!("ompzc summary{rank}");
