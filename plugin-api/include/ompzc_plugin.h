@@ -35,7 +35,10 @@ enum {
   /* Offers OMPZC_HOST_BLOCK and OMPZC_SHARED_BLOCK. */
   OMPZC_HOST_VISIBLE_MEMORY = 1 << 4,
   /* On an idle queue, a copy of up to 1 MiB is a plain memcpy. */
-  OMPZC_IMMEDIATE_COPIES = 1 << 5
+  OMPZC_IMMEDIATE_COPIES = 1 << 5,
+  /* The host may not touch a host-visible block while a kernel that can reach it runs. A kernel
+   * reaches an OMPZC_HOST_BLOCK only if an argument points into it. */
+  OMPZC_HOST_VISIBLE_BY_TURNS = 1 << 6
 };
 
 /* The texts live as long as the plugin. */

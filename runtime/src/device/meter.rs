@@ -61,11 +61,14 @@ impl Meter {
 ///
 /// # Safety
 /// The transfer's host range is valid to read.
-unsafe fn digest_of(transfer: &Transfer) -> u64 {
+unsafe fn digest_of(transfer: &Transfer) -> Option<u64> {
     static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
+    if super::turns::overlaps(transfer.host) {
+        return None;
+    }
     // SAFETY: the caller's promise.
     let bytes = unsafe { crate::process::bytes_at(transfer.host) };
-    xxhash_rust::xxh3::xxh3_64_with_seed(bytes, *SEED)
+    Some(xxhash_rust::xxh3::xxh3_64_with_seed(bytes, *SEED))
 }
 
 impl Lane {
@@ -147,7 +150,7 @@ impl Lane {
             let now =
                 meter.digests && transfer.way == Way::ToDevice && transfer.is_of_mapped_data();
             // SAFETY: the promise made to `metered_transfer`.
-            let digest = now.then(|| unsafe { digest_of(transfer) });
+            let digest = now.then(|| unsafe { digest_of(transfer) }).flatten();
             Work::Transfer { transfer: transfer.clone(), digest }
         });
         let operation =
@@ -209,7 +212,7 @@ impl Lane {
                 && transfer.is_of_mapped_data()
             {
                 // SAFETY: the promise made to `metered_transfer`; `finish` has not returned yet.
-                *digest = Some(unsafe { digest_of(transfer) });
+                *digest = unsafe { digest_of(transfer) };
             }
             observe::emit(|| Event::Done { origin, work: &work, interval });
         }

@@ -16,6 +16,7 @@ mod meter;
 mod mirrors;
 mod private;
 mod routines;
+mod turns;
 mod watched;
 mod workspace;
 

@@ -140,6 +140,9 @@ impl Device {
         };
         let range = HostRange::new(HostAddr(address), bytes);
         self.state.lock().memory.host_visible.insert(range.begin, (range.end, kind));
+        if by_turns {
+            super::turns::add(range);
+        }
         Ok(address)
     }
 
@@ -159,6 +162,7 @@ impl Device {
             return Ok(false);
         };
         drop(state);
+        super::turns::remove(HostAddr(address));
         ompt::freed(self.identity, DeviceAddr(address));
         // SAFETY: the block came from the plugin with this kind, and the caller's promise.
         let freed = unsafe { self.driver.free(kind, address) };

@@ -12,6 +12,9 @@ fn driver_memory_is_mapped_as_shared_where_ram_is_shared() {
     }
     let outcome = passes_posed(posed(&program, "discrete"), "discrete");
     assert_eq!(outcome.storage_of("own[0:N]"), "copy");
+    // Another thread's kernel may have the block, so the trace must not read it.
+    let copies = outcome.events("copied");
+    assert!(!copies.is_empty() && copies.iter().all(|it| it["digest"].is_null()));
 }
 
 #[test]
