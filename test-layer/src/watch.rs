@@ -166,6 +166,7 @@ watched! {
         clDeviceMemAllocINTEL: clDeviceMemAllocINTEL_t(context device properties size align; code)
         clSharedMemAllocINTEL: clSharedMemAllocINTEL_t(context device properties size align; code)
         clHostMemAllocINTEL: clHostMemAllocINTEL_t(context properties size align; code)
+        clMemFreeINTEL: clMemFreeINTEL_t(context pointer)
         clMemBlockingFreeINTEL: clMemBlockingFreeINTEL_t(context pointer)
         clEnqueueMemcpyINTEL: clEnqueueMemcpyINTEL_t(queue blocking to from size count after event)
         clEnqueueMemFillINTEL:

@@ -1,7 +1,7 @@
 //! One allocation of any back end: how it is made and how it is released.
 
 use super::choice::Backend;
-use super::features::Usm;
+use super::features::{Features, Usm};
 use super::invented::Invented;
 use super::session::{Session, extension_call};
 use crate::error::{DriverResult, missing};
@@ -24,7 +24,7 @@ pub struct Block {
 
 enum Storage {
     Heap,
-    Usm(Arc<Session>),
+    Usm { session: Arc<Session>, in_process: bool },
     Svm(Arc<Session>),
     Buffer { buffer: Buffer, _address: Option<Invented> },
 }
@@ -58,9 +58,19 @@ impl Block {
         Ok(Self::new(request, pointer as u64, Storage::Heap))
     }
 
-    pub fn from_driver(session: &Arc<Session>, usm: Usm, request: Request) -> Result<Self> {
+    pub fn from_driver(
+        session: &Arc<Session>,
+        features: &Features,
+        request: Request,
+    ) -> Result<Self> {
         let (address, storage) = match request.backend {
-            Backend::Usm => (allocate_usm(session, usm, request)?, Storage::Usm(session.clone())),
+            Backend::Usm => {
+                let address = allocate_usm(session, features.usm_access(), request)?;
+                (
+                    address,
+                    Storage::Usm { session: session.clone(), in_process: features.in_process },
+                )
+            }
             Backend::SystemSvm | Backend::FineSvm | Backend::CoarseSvm => {
                 (allocate_svm(session, request)?, Storage::Svm(session.clone()))
             }
@@ -114,10 +124,7 @@ impl Drop for Block {
         unsafe {
             match &self.storage {
                 Storage::Heap => libc::free(pointer),
-                Storage::Usm(session) => {
-                    let context = session.context.get();
-                    let _ = extension_call!(session, clMemBlockingFreeINTEL(context, pointer));
-                }
+                Storage::Usm { session, in_process } => _ = free_usm(session, *in_process, pointer),
                 Storage::Svm(session) => _ = cl3::memory::svm_free(session.context.get(), pointer),
                 Storage::Buffer { .. } => {}
             }
@@ -172,6 +179,23 @@ fn allocate_usm(session: &Session, usm: Usm, request: Request) -> Result<u64> {
         0 if code == 0 => Err(returned_null(call)),
         0 => Err(code).during(call),
         address => Ok(address),
+    }
+}
+
+/// A GPU's driver counts a kernel with indirect access as using every block, so it has to wait for
+/// such kernels. On the CPU nothing needs to, and PoCL 7.1 crashes if it waits while another thread
+/// enqueues.
+///
+/// # Safety
+/// The block is live, and no unfinished work reads or writes it.
+unsafe fn free_usm(session: &Session, in_process: bool, pointer: *mut c_void) -> Result<()> {
+    let context = session.context.get();
+    // SAFETY: the caller's promise.
+    unsafe {
+        match in_process {
+            true => extension_call!(session, clMemFreeINTEL(context, pointer)),
+            false => extension_call!(session, clMemBlockingFreeINTEL(context, pointer)),
+        }
     }
 }
 

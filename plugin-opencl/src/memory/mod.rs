@@ -112,7 +112,7 @@ impl Memory {
         self.check_room(request)?;
         let block = match backend {
             Backend::SystemSvm => Block::on_heap(request)?,
-            _ => Block::from_driver(self.session()?, self.features.usm_access(), request)?,
+            _ => Block::from_driver(self.session()?, &self.features, request)?,
         };
         if block.changes_hands() {
             self.hand_over.adopt(self.context()?, &block)?;

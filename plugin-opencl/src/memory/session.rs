@@ -86,6 +86,7 @@ extensions! {
     clDeviceMemAllocINTEL: clDeviceMemAllocINTEL_t,
     clHostMemAllocINTEL: clHostMemAllocINTEL_t,
     clSharedMemAllocINTEL: clSharedMemAllocINTEL_t,
+    clMemFreeINTEL: clMemFreeINTEL_t,
     clMemBlockingFreeINTEL: clMemBlockingFreeINTEL_t,
     clEnqueueMemcpyINTEL: clEnqueueMemcpyINTEL_t,
     clEnqueueMemFillINTEL: clEnqueueMemFillINTEL_t,

@@ -119,6 +119,19 @@ fn host_visible_memory_serves_several_threads() {
     passes(&kernels("memory/shared_threads.c"), setups);
 }
 
+#[test]
+fn freeing_usm_waits_for_other_queues_only_on_a_gpu() {
+    let program = kernels("memory/linked_blocks.c");
+    for setup in every_setup().filter(|setup| setup.memory == "usm") {
+        let (outcome, mut calls) = setup.run(&program).finish_with_calls();
+        setup.check(&outcome);
+        calls.retain(|call| call.ends_with("FreeINTEL"));
+        calls.dedup();
+        let free = if setup.pose.is_some() { "clMemBlockingFreeINTEL" } else { "clMemFreeINTEL" };
+        assert_eq!(calls, [free], "{setup:?}");
+    }
+}
+
 macro_rules! kernel_tests {
     ($($name:ident: $source:literal, $check:ident;)+) => {$(
         #[test]
