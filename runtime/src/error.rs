@@ -7,9 +7,12 @@ use crate::observe::{self, Event};
 use crate::plans::PlanError;
 use crate::settings::SettingError;
 use crate::source::{Name, Site};
+use std::fs::File;
 use std::io::Write;
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 pub type Result<T> = std::result::Result<T, Error>;
 type PluginError = ompzc_plugin_api::Error;
@@ -97,8 +100,9 @@ pub enum Fault {
 /// Exit handlers do not run: they may offload, and the table may be half changed and locked.
 #[cold]
 pub fn fatal(error: &Error, site: Site) -> ! {
-    static ENDING: AtomicBool = AtomicBool::new(false);
-    while ENDING.swap(true, Ordering::SeqCst) {
+    // The process that is ending, which may be the parent of this one.
+    static ENDING: AtomicU32 = AtomicU32::new(0);
+    while ENDING.swap(std::process::id(), Ordering::SeqCst) == std::process::id() {
         std::thread::park();
     }
     let concerns_source =
@@ -122,5 +126,8 @@ pub fn warn(message: &str) {
 
 /// In one write, so that threads and ranks do not interleave. A closed stderr is no error.
 pub fn print_line(line: &str) {
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    // SAFETY: the descriptor is only written, and never closed. `io::stderr` has a lock, which a
+    // forked child may find held.
+    let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
+    let _ = stderr.write_all(format!("{line}\n").as_bytes());
 }

@@ -28,6 +28,7 @@ mod shared_heap;
 mod source;
 mod survey;
 mod trust;
+mod visit;
 
 pub use error::Error;
 pub use survey::{DeviceSurvey, check_settings, survey};

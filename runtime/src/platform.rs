@@ -10,7 +10,7 @@ use crate::libomp::{self, OffloadPolicy};
 use crate::selection::{self, Need};
 use crate::settings::{PluginChoice, Settings};
 use crate::source::Site;
-use crate::{mpi, observe, ompt, plugins, process, registry};
+use crate::{mpi, observe, ompt, plugins, process, registry, visit};
 use ompzc_plugin_api::client::Plugin;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -31,6 +31,7 @@ struct Startup {
 fn startup() -> &'static Startup {
     static STARTUP: OnceLock<Startup> = OnceLock::new();
     STARTUP.get_or_init(|| {
+        process::in_forked_children(visit::in_forked_child);
         let settings = or_fatal(Settings::from_environment().map_err(Into::into));
         observe::start(&settings);
         Startup { settings, folder: process::own_folder().unwrap_or_else(|| "/".into()) }
@@ -78,19 +79,7 @@ fn devices() -> &'static Devices {
 fn find_devices() -> &'static Devices {
     // Starting libomp starts an OMPT tool, and for that libomp asks how many devices there are.
     libomp::offload_policy();
-    DEVICES.get_or_init(|| {
-        process::in_forked_children(after_fork);
-        or_fatal(Devices::find(startup()))
-    })
-}
-
-/// Set in the child of a `fork` that came while another thread was using a device.
-static FORKED_AT_WORK: AtomicBool = AtomicBool::new(false);
-
-/// The child has none of the other threads, so whatever they held stays held.
-extern "C" fn after_fork() {
-    observe::stop();
-    FORKED_AT_WORK.store(!open_devices().all(Device::is_at_rest), Ordering::Relaxed);
+    DEVICES.get_or_init(|| or_fatal(Devices::find(startup())))
 }
 
 /// Gives the MPI ranks of one machine different default devices. The numbering stays the same for
@@ -130,9 +119,6 @@ impl Devices {
 
     #[inline]
     fn get(&'static self, number: i64) -> Result<Option<&'static Device>> {
-        if FORKED_AT_WORK.load(Ordering::Relaxed) {
-            Err(Fault::ForkedAtWork)?;
-        }
         let count = self.slots.len();
         let slot = usize::try_from(number).ok().and_then(|index| self.slots.get(index));
         match slot.zip(self.plugin.as_ref()) {
@@ -191,6 +177,12 @@ fn choose(
 
 pub fn device_count() -> usize {
     devices().slots.len()
+}
+
+/// `None` until the devices have been found. It takes no lock.
+#[inline]
+pub fn known_device_count() -> Option<usize> {
+    DEVICES.get().map(|devices| devices.slots.len())
 }
 
 /// Describes a device without opening it.

@@ -5,9 +5,8 @@
 //! runner is another initial thread, which is what a device's is meant to be.
 
 use crate::error::{Fault, Result};
-use parking_lot::{Condvar, Mutex};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// Waking a sleeping thread costs about this much, so a shorter wait is spent awake.
@@ -15,6 +14,8 @@ const SPIN: Duration = Duration::from_micros(50);
 
 type Job = &'static mut (dyn FnMut() + Send);
 
+/// Its locks are the standard library's. parking_lot keeps all sleeping threads in one table, where
+/// a forked child would find the idle runners, long gone and their stacks reused.
 #[derive(Default)]
 struct Runner {
     job: Mutex<Option<Job>>,
@@ -24,7 +25,7 @@ struct Runner {
 
 impl Runner {
     fn set_working(&self, job: Option<Job>) {
-        let mut slot = self.job.lock();
+        let mut slot = lock(&self.job);
         self.working.store(job.is_some(), Ordering::Release);
         *slot = job;
         drop(slot);
@@ -37,25 +38,29 @@ impl Runner {
         while !reached() && start.elapsed() < SPIN {
             std::thread::yield_now();
         }
-        let mut slot = self.job.lock();
-        self.changed.wait_while(&mut slot, |_| !reached());
+        drop(self.changed.wait_while(lock(&self.job), |_| !reached()));
     }
 
     fn serve(&self) {
         loop {
             self.wait_until_working_is(true);
-            let job = self.job.lock().take();
+            let job = lock(&self.job).take();
             job.into_iter().for_each(|job| job());
             self.set_working(None);
         }
     }
 }
 
+/// Nothing that can panic runs under these locks.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// The idle runners, and the process that they are threads of: a forked child has none.
 static IDLE: Mutex<(u32, Vec<Arc<Runner>>)> = Mutex::new((0, Vec::new()));
 
 fn idle_runner() -> Result<Arc<Runner>> {
-    let mut idle = IDLE.lock();
+    let mut idle = lock(&IDLE);
     if idle.0 != std::process::id() {
         *idle = (std::process::id(), Vec::new());
     }
@@ -90,6 +95,6 @@ pub fn run_outside_teams<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> 
     let job = unsafe { std::mem::transmute::<&mut (dyn FnMut() + Send), Job>(&mut job) };
     runner.set_working(Some(job));
     runner.wait_until_working_is(false);
-    IDLE.lock().1.push(runner);
+    lock(&IDLE).1.push(runner);
     Ok(outcome.ok_or(Fault::Panic)?)
 }

@@ -10,12 +10,12 @@ use crate::device::Device;
 use crate::error::{self, Result};
 use crate::policy::Reach;
 use crate::pool::{Block, Driver, Limits, Placement, Pool};
+use crate::visit::{Visit, is_inside};
 use crate::{libomp, platform};
 use hashbrown::HashMap;
 use libloading::os::unix::Library;
 use ompzc_plugin_api::{Capabilities, Error, ErrorKind, MemoryKind};
 use parking_lot::Mutex;
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::panic::catch_unwind;
 use std::ptr::null_mut;
@@ -38,35 +38,10 @@ struct Heap {
 }
 
 static HEAP: OnceLock<Mutex<Heap>> = OnceLock::new();
-static ATTACHED: AtomicBool = AtomicBool::new(false);
-
-thread_local! {
-    static INSIDE: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Marks this thread as inside the runtime for as long as it lives.
-pub struct Visit {
-    is_outermost: bool,
-}
-
-impl Visit {
-    #[inline]
-    pub fn begin() -> Self {
-        Self { is_outermost: ATTACHED.load(Relaxed) && !INSIDE.replace(true) }
-    }
-}
-
-impl Drop for Visit {
-    #[inline]
-    fn drop(&mut self) {
-        if self.is_outermost {
-            INSIDE.set(false);
-        }
-    }
-}
 
 /// Starts serving, the first time that this is called with the library in the process.
 pub fn attach() -> Result<()> {
+    static ATTACHED: AtomicBool = AtomicBool::new(false);
     // SAFETY: the version in the name fixes the function's type.
     let attach = unsafe {
         Library::this().get::<extern "C" fn(&SharedHeapSource)>(c"ompzc_shared_heap_attach_1")
@@ -74,7 +49,7 @@ pub fn attach() -> Result<()> {
     let Some(attach) = attach.ok().filter(|_| !ATTACHED.swap(true, Relaxed)) else {
         return Ok(());
     };
-    let (_visit, settings) = (Visit::begin(), platform::settings());
+    let settings = platform::settings();
     let smallest_bytes = settings.shared_heap_min as usize;
     // Before the driver starts, so that the library sees which threads are the driver's.
     attach(&SharedHeapSource { allocate, free, is_inside, smallest_bytes });
@@ -159,8 +134,4 @@ unsafe extern "C" fn free(pointer: *mut c_void) {
         heap.pool.release(block);
         Some(())
     });
-}
-
-extern "C" fn is_inside() -> bool {
-    INSIDE.get()
 }

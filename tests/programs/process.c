@@ -15,7 +15,7 @@ static int status_of(void (*child)(void)) {
   int status;
   fflush(stdout);
   pid_t id = fork();
-  if (id == 0) alarm(100), child(), exit(0);
+  if (id == 0) alarm(60), child(), exit(0);
   CHECK(waitpid(id, &status, 0) == id && WIFEXITED(status));
   return WEXITSTATUS(status);
 }
@@ -36,6 +36,15 @@ static void fork_after_offloading(void) {
   offload_in_a_team();
   printf("child %d\n", status_of(offload_in_a_team));
   offload();
+}
+
+// The parent's idle threads are at a different point of going to sleep each time.
+static void fork_again_and_again(void) {
+  for (int i = 0; i < 500; i++) {
+    offload_in_a_team();
+    usleep(i % 5 * 40);
+    CHECK(status_of(offload_in_a_team) == 0);
+  }
 }
 
 static void list_files(void) { execlp("ls", "ls", "-l", "/proc/self/fd", NULL); }
@@ -67,6 +76,34 @@ static void fork_while_another_thread_copies(void) {
   pthread_join(thread, NULL);
 }
 
+static void *keep_offloading(void *started) {
+  offload();
+  pthread_barrier_wait(started);
+  for (int i = 0; !stop; i++) {
+    offload();
+    if (i % 8 == 0) usleep(1);
+  }
+  return NULL;
+}
+
+static void do_nothing(void) {}
+
+// Whichever lock the others hold or wait for, a child that does not offload ends well.
+static void fork_among_busy_threads(void) {
+  pthread_t threads[3];
+  pthread_barrier_t started;
+  pthread_barrier_init(&started, NULL, 4);
+  for (int i = 0; i < 3; i++) pthread_create(&threads[i], NULL, keep_offloading, &started);
+  // libomp itself hangs in a child that was forked while it was setting up a thread or a team.
+  pthread_barrier_wait(&started);
+  for (int i = 0; i < 100; i++) {
+    printf("child %d\n", status_of(offload_in_a_team));
+    CHECK(status_of(do_nothing) == 0);
+  }
+  stop = 1;
+  for (int i = 0; i < 3; i++) pthread_join(threads[i], NULL);
+}
+
 static void spin(long turns) {
   static unsigned long state = 1;
 #pragma omp target nowait map(tofrom : state)
@@ -92,6 +129,6 @@ static void interrupted_during_a_region(void) {
 #pragma omp taskwait
 }
 
-MAIN(CASE(fork_before_offloading), CASE(fork_after_offloading), CASE(exec_inherits_no_file),
-     CASE(fork_while_another_thread_copies), CASE(exit_during_a_region),
-     CASE(interrupted_during_a_region))
+MAIN(CASE(fork_before_offloading), CASE(fork_after_offloading), CASE(fork_again_and_again),
+     CASE(exec_inherits_no_file), CASE(fork_while_another_thread_copies),
+     CASE(fork_among_busy_threads), CASE(exit_during_a_region), CASE(interrupted_during_a_region))

@@ -57,10 +57,17 @@ fn a_forked_child_works_or_is_refused() {
     for mode in [MODES[0], MODES[2], COPIES] {
         assert_eq!(program.passes_in(mode, &["fork_after_offloading"]).stdout, "child 0\n");
     }
-    let outcome = program.run().mode(COPIES).args(["fork_while_another_thread_copies"]).finish();
-    let refusals = outcome.stderr.matches("was forked while another thread").count();
-    assert!(outcome.status.success() && refusals > 0, "{}", outcome.context());
-    assert_eq!(outcome.stdout.matches("child 0").count() + refusals, 10);
+    program.passes_in(COPIES, &["fork_again_and_again"]);
+    for (case, children) in
+        [("fork_while_another_thread_copies", 10), ("fork_among_busy_threads", 100)]
+    {
+        // The log keeps the threads at work outside the table's lock too.
+        let run = program.run().mode(COPIES).env("OMPZC_TRACE", "").env("OMPZC_LOG", "debug");
+        let outcome = run.args([case]).finish();
+        let refusals = outcome.stderr.matches("was forked while another thread").count();
+        assert!(outcome.status.success() && refusals > 0, "{}", outcome.context());
+        assert_eq!(outcome.stdout.matches("child 0").count() + refusals, children);
+    }
 
     // The driver's threads are gone in the child, which would wait for them for ever.
     let kernels = Build::new("process.c").compiler(Compiler::Ompzc).build();

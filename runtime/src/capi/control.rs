@@ -3,8 +3,9 @@
 use super::decode::Pointer;
 use super::{FAILURE, SUCCESS, guarded};
 use crate::address::HostAddr;
+use crate::error::Result;
 use crate::source::Site;
-use crate::{observe, platform, registry, shared_heap};
+use crate::{observe, platform, registry, shared_heap, visit};
 use std::ffi::{CString, c_int};
 
 /// A library's destructors run after the exit handlers and destructors of all that depend on it.
@@ -14,15 +15,24 @@ static AT_EXIT: extern "C" fn() = platform::report_at_exit;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_register_lib(descriptor: Pointer) {
-    guarded(|| registry::register(HostAddr::of(descriptor)).and_then(|()| shared_heap::attach()));
+    change_registry(|| {
+        registry::register(HostAddr::of(descriptor)).and_then(|()| shared_heap::attach())
+    });
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_unregister_lib(descriptor: Pointer) {
-    guarded(|| {
+    change_registry(|| {
         registry::unregister(HostAddr::of(descriptor));
         Ok(())
     });
+}
+
+/// A child that may not offload may still load libraries, and exit.
+fn change_registry(change: impl FnOnce() -> Result<()>) {
+    if !visit::was_forked_at_work() {
+        guarded(change);
+    }
 }
 
 /// The runtime starts by itself when it is first needed, and never stops.

@@ -16,8 +16,8 @@ mod plans;
 mod queries;
 
 use crate::error::{self, Fault, Result};
-use crate::shared_heap::Visit;
 use crate::source::Site;
+use crate::visit::{self, Visit};
 use std::ffi::{c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -46,6 +46,9 @@ unsafe fn site(ident: *const Ident) -> Site {
 /// Runs the body of an entry point. An error or a panic ends the program with a message.
 #[inline]
 fn at_site<T>(site: Site, body: impl FnOnce() -> Result<T>) -> T {
+    if visit::was_forked_at_work() {
+        error::fatal(&Fault::ForkedAtWork.into(), site);
+    }
     let _visit = Visit::begin();
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(value)) => value,

@@ -36,8 +36,10 @@ pub extern "C" fn omp_get_device_num() -> c_int {
     host_number()
 }
 
+/// libomp asks this in every forked child that uses it, including those that may not offload.
 fn host_number() -> c_int {
-    guarded(|| Ok(platform::device_count() as c_int))
+    platform::known_device_count().unwrap_or_else(|| guarded(|| Ok(platform::device_count())))
+        as c_int
 }
 
 fn is_host(number: c_int) -> bool {

@@ -14,7 +14,7 @@ pub use shadows::Shadows;
 use crate::address::{DeviceAddr, HostRange};
 use crate::device::Identity;
 use crate::error::{self, Result};
-use crate::{platform, process, registry};
+use crate::{observe, platform, process, registry};
 use hashbrown::HashSet;
 use ompzc_report::check::{Hazard, Message, Place};
 use parking_lot::Mutex;
@@ -86,7 +86,8 @@ pub fn with_shadows<T>(device: &Identity, work: impl FnOnce(&mut Shadows) -> T) 
 }
 
 extern "C" fn inspect_leftovers() {
-    for device in platform::open_devices() {
+    // A forked child inherits the handler, and is not checked.
+    for device in platform::open_devices().filter(|_| observe::is_checking()) {
         if let Err(cause) = device.check_leftovers() {
             error::warn(&format!("cannot check what is still mapped: {cause}"));
             *LOG.lock() = None;

@@ -9,6 +9,7 @@ use crate::observe::{self, Event, Origin};
 use crate::pool::{Block, Stack};
 use crate::process;
 use crate::source::Name;
+use crate::visit::{self, Visit};
 use ompzc_plugin_api::{Capabilities, Direction, Transfer, client};
 
 pub(super) struct Lane {
@@ -134,8 +135,12 @@ impl Lanes {
 
 impl Drop for Lanes {
     fn drop(&mut self) {
+        let _visit = Visit::begin();
         for (device, lane) in self.0.drain(..).flatten() {
-            device.spare_lanes.lock().push(lane);
+            match visit::was_forked_at_work() {
+                true => std::mem::forget(lane),
+                false => device.spare_lanes.lock().push(lane),
+            }
         }
     }
 }

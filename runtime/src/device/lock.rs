@@ -29,12 +29,8 @@ mod explored {
             MutexGuard { mutex: self, held: Some(self.0.lock().unwrap()) }
         }
 
-        pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-            Some(MutexGuard { mutex: self, held: Some(self.0.try_lock().ok()?) })
-        }
-
         pub fn try_lock_for(&self, _: std::time::Duration) -> Option<MutexGuard<'_, T>> {
-            self.try_lock()
+            Some(MutexGuard { mutex: self, held: Some(self.0.try_lock().ok()?) })
         }
     }
 

@@ -124,12 +124,6 @@ impl Device {
         })
     }
 
-    /// Whether no thread is at work on the table or the images.
-    pub fn is_at_rest(&self) -> bool {
-        !self.loading.is_locked()
-            && self.state.try_lock().is_some_and(|it| !it.table.has_busy_entries())
-    }
-
     #[inline]
     fn origin(&self, site: Site) -> Origin {
         Origin { device: self.identity, site }

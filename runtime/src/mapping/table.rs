@@ -176,10 +176,6 @@ impl Table {
 /// Copying with the table unlocked. A construct waits until none of its entries is busy, so to other
 /// threads a count and its copy are one step.
 impl Table {
-    pub fn has_busy_entries(&self) -> bool {
-        self.busy_entries > 0
-    }
-
     pub fn is_busy(&self, range: HostRange) -> bool {
         self.busy_entries > 0
             && self.overlapping(range).any(|id| self[id].traits.contains(Traits::BUSY))
