@@ -68,11 +68,15 @@ fn nested_mappers() {
 
 #[test]
 fn strided_updates_with_and_without_source_text() {
-    for debug in ["-g", "-g0"] {
-        let program = Build::new("strided.c").flags([debug]).build();
-        program.passes_in(COPIES, &[]);
-        program.passes_in(Mode { plugin: "opencl", ..COPIES }, &[]);
-    }
+    let [with_text, without] =
+        ["-g", "-g0"].map(|debug| Build::new("strided.c").flags([debug]).build());
+    with_text.passes_in(COPIES, &[]);
+    with_text.passes_in(Mode { plugin: "opencl", ..COPIES }, &[]);
+
+    without.passes_in(COPIES, &["one_dimension_with_an_offset", "members_of_a_struct"]);
+    let guessed = without.run().mode(COPIES).finish();
+    let warnings = guessed.assert_ran_on("host", "native").stderr.matches("compile with -g");
+    assert!(guessed.status.success() && warnings.count() == 1, "{}", guessed.context());
 }
 
 #[test]

@@ -2,12 +2,13 @@
 
 use crate::address::{HostAddr, HostRange};
 use crate::device::Device;
-use crate::error::{Fault, Result};
+use crate::error::{self, Fault, Result};
 use crate::mapping::strided::{Dimension, Section, StrideError};
-use crate::mapping::{MapFlags, MapItem, Role};
+use crate::mapping::{MapFlags, MapItem, Role, Storage};
 use crate::observe::Construct;
 use crate::source::Name;
 use std::ffi::{c_char, c_void};
+use std::sync::Once;
 
 const POINTER_BYTES: u64 = size_of::<usize>() as u64;
 const MEMBER_OF_SHIFT: u32 = 48;
@@ -158,15 +159,29 @@ impl Arrays {
                 _ => Err(refused(StrideError::AmongMembers))?,
             },
             None => {
-                let mapped = device.mapping_for_pointer(item.base).map(|entry| entry.host);
-                section
-                    .start(item.base, item.name.expression().as_deref(), mapped)
-                    .map_err(refused)?
+                let (entry, text) = (device.mapping_for_pointer(item.base), item.name.expression());
+                let mapped = entry.as_ref().map(|entry| entry.host);
+                let start = section.start(item.base, text.as_deref(), mapped).map_err(refused)?;
+                if start.is_guess && entry.is_some_and(|entry| entry.storage != Storage::Shared) {
+                    warn_of_guessed_step();
+                }
+                start.address
             }
         };
         section.for_each_run(start, &mut |range| out.push(MapItem { range, ..item }));
         Ok(())
     }
+}
+
+/// Not an error, since most such sections have no step at all and are moved rightly.
+fn warn_of_guessed_step() {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        error::warn(
+            "`target update` of a multi-dimensional section: the compiler does not pass an outer \
+             dimension's step, so one other than 1 may move the wrong rows; compile with -g",
+        )
+    });
 }
 
 /// What a mapper function pushes into.

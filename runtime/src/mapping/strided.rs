@@ -41,6 +41,13 @@ pub struct Section {
     element_bytes: u64,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Start {
+    pub address: HostAddr,
+    /// A larger outer step would fit the mapping too.
+    pub is_guess: bool,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Step {
     Known(u64),
@@ -67,15 +74,15 @@ impl Section {
         Err(StrideError::Layout)
     }
 
-    /// The address of the first element. `text` is the section as written, and `mapped` the mapping
-    /// that `base` refers to. Where neither tells, an outer step is taken to be 1.
+    /// Where the first element lies. `text` is the section as written, and `mapped` the mapping that
+    /// `base` refers to. Where neither tells, an outer step is the smallest that fits.
     pub fn start(
         &self,
         base: HostAddr,
         text: Option<&str>,
         mapped: Option<HostRange>,
-    ) -> Result<HostAddr, StrideError> {
-        let Some((innermost, outer)) = self.dimensions.split_last() else { return Ok(base) };
+    ) -> Result<Start, StrideError> {
+        let (innermost, outer) = self.dimensions.split_last().ok_or(StrideError::Layout)?;
         let steps = written_steps(text, self.dimensions.len());
         let mut starts =
             vec![base.0.wrapping_add(innermost.first.wrapping_mul(self.element_bytes))];
@@ -93,14 +100,12 @@ impl Section {
             mapped.is_none_or(|it| it.contains(HostRange::new(HostAddr(**start), self.span(0))))
         };
         let mut fitting = starts.iter().filter(fits);
-        match (fitting.next(), fitting.next()) {
-            (Some(_), Some(_)) if must_be_unique && mapped.is_some() => {
-                Err(StrideError::AmbiguousStep)
-            }
-            (found, _) => {
-                found.or(starts.first()).map(|&it| HostAddr(it)).ok_or(StrideError::Layout)
-            }
+        let address = HostAddr(*fitting.next().or(starts.first()).ok_or(StrideError::Layout)?);
+        let is_guess = mapped.is_some() && fitting.next().is_some();
+        if is_guess && must_be_unique {
+            return Err(StrideError::AmbiguousStep);
         }
+        Ok(Start { address, is_guess })
     }
 
     /// The pitches that dimension `depth` may have, for the smallest step first.
@@ -197,7 +202,7 @@ mod tests {
         let mapped = Some(HostRange::new(HostAddr(0), mapped_bytes));
         let mut runs = Vec::new();
         let start = section.start(HostAddr(0), text, mapped).unwrap();
-        section.for_each_run(start, &mut |run| runs.push((run.begin.0, run.bytes())));
+        section.for_each_run(start.address, &mut |run| runs.push((run.begin.0, run.bytes())));
         runs
     }
 
@@ -218,6 +223,7 @@ mod tests {
         let mapped = Some(HostRange::new(HostAddr(0), 4800));
         let variable = section.start(HostAddr(0), Some("m[1:2:k][1:2:2]"), mapped);
         assert_eq!(variable, Err(StrideError::AmbiguousStep));
+        assert!(section.start(HostAddr(0), None, mapped).unwrap().is_guess);
     }
 
     #[test]
