@@ -50,10 +50,8 @@ fn unpack(command: &Path) -> Result<PathBuf> {
         "{RUNTIME_FILE} is not beside {}; build the whole workspace with `cargo build --release`",
         command.display()
     );
-    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
-    let data = absolute("XDG_DATA_HOME").or_else(|| Some(absolute("HOME")?.join(".local/share")));
-    let data =
-        data.context("there is nowhere to unpack the libraries; set HOME or XDG_DATA_HOME")?;
+    let data = (dirs::data_dir().filter(|path| path.is_absolute()))
+        .context("there is nowhere to unpack the libraries; set HOME or XDG_DATA_HOME")?;
     let folder =
         data.join(format!("ompzc/{:08x}", crc32fast::hash(command.as_os_str().as_bytes())));
     let (stamp, id) = (folder.join("id"), env!("OMPZC_LIBRARIES_ID").as_bytes());
@@ -71,8 +69,8 @@ fn unpack(command: &Path) -> Result<PathBuf> {
 }
 
 /// The folder with the C headers, which are written from this command's own copies.
-pub fn include_folder() -> Result<PathBuf> {
-    let folder = library_folder()?.join("include");
+pub fn include_folder(libraries: &Path) -> Result<PathBuf> {
+    let folder = libraries.join("include");
     for (name, text) in HEADERS {
         if fs::read_to_string(folder.join(name)).ok().as_deref() != Some(text) {
             let created = fs::create_dir_all(&folder);

@@ -80,7 +80,9 @@ fn execute(command: Command, out: &mut impl Write) -> anyhow::Result<ExitCode> {
         Command::Devices => devices::list(out)?,
         Command::Inspect(arguments) => inspect::inspect(&arguments, out)?,
         Command::Libdir => print_path(&installation::library_folder()?, out)?,
-        Command::Includedir => print_path(&installation::include_folder()?, out)?,
+        Command::Includedir => {
+            print_path(&installation::include_folder(&installation::library_folder()?)?, out)?
+        }
         Command::Completions { shell } => {
             // The generator panics if it cannot write.
             let mut script = Vec::new();

@@ -6,7 +6,7 @@ pub mod device_link;
 use crate::installation;
 use anyhow::{Context, Result};
 use ompzc_linker::{ARCHITECTURE, TRIPLE};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -47,9 +47,10 @@ pub fn compile(language: Language, Arguments { mut all }: Arguments) -> Result<E
     if all.iter().any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-"))
     {
         device_link::install(linker_folder.path(), &mut command, &clang, native)?;
-        let headers = ["-idirafter".into(), installation::include_folder()?.into_os_string()];
+        let libraries = installation::library_folder()?;
+        let headers = ["-idirafter".into(), installation::include_folder(&libraries)?.into()];
         let first = (target_options(native).into_iter().chain(headers))
-            .chain(link_options(linker_folder.path())?);
+            .chain(link_options(linker_folder.path(), &libraries));
         let end_of_options = all.iter().position(|argument| argument == "--").unwrap_or(all.len());
         all.splice(end_of_options..end_of_options, quietly(DEVICE_OPTIONS.map(OsString::from)));
         command.args(quietly(first));
@@ -84,20 +85,10 @@ fn target_options(native: bool) -> [OsString; 5] {
     .map(OsString::from)
 }
 
-fn link_options(linker_folder: &Path) -> Result<[OsString; 8]> {
-    let libraries = installation::library_folder()?;
-    let joined = |option: &str, path: &Path| [option.as_ref(), path.as_os_str()].join("".as_ref());
-    let device_linker = joined(&format!("--device-compiler={TRIPLE}=-B"), linker_folder);
-    let [linker, search] = ["-Xlinker", "-L"].map(OsString::from);
-    let path = libraries.into_os_string();
-    Ok([
-        linker.clone(),
-        device_linker,
-        search,
-        path.clone(),
-        linker.clone(),
-        "-rpath".into(),
-        linker,
-        path,
-    ])
+fn link_options(linker_folder: &Path, libraries: &Path) -> [OsString; 8] {
+    let mut device_linker = OsString::from(format!("--device-compiler={TRIPLE}=-B"));
+    device_linker.push(linker_folder);
+    let [linker, search, rpath] = ["-Xlinker", "-L", "-rpath"].map(OsStr::new);
+    let libraries = libraries.as_os_str();
+    [linker, &device_linker, search, libraries, linker, rpath, linker, libraries].map(Into::into)
 }

@@ -25,9 +25,7 @@ pub struct Entry<'a> {
 
 impl Cache {
     pub fn open() -> Option<Self> {
-        let absolute =
-            |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let root = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?;
+        let root = dirs::cache_dir().filter(|path| path.is_absolute())?;
         Self::at(&root.join("ompzc/programs"))
     }
 
