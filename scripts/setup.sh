@@ -1,7 +1,8 @@
 # Sourced by the other scripts: installs what is missing on Debian or Ubuntu, and says so first.
 # shellcheck shell=bash
 
-declare -r REPOSITORY="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
+REPOSITORY="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
+declare -r REPOSITORY
 
 # To build and run OpenMP offload programs. clang links them against LLVM's own runtime.
 declare -ra RUN_PACKAGES=(
@@ -40,7 +41,10 @@ is_available() {
 }
 
 install_packages() {
-  command -v dpkg-query >/dev/null || fail "this is not Debian or Ubuntu; install the equivalents of: $*"
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so it must have the equivalents of: $*" >&2
+    return
+  fi
   local -a missing=() unknown=()
   local package
   for package in "$@"; do is_installed "$package" || missing+=("$package"); done
