@@ -4,6 +4,7 @@ use crate::threads;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
@@ -43,8 +44,16 @@ static CLOSED: AtomicBool = AtomicBool::new(false);
 static REGISTRY: Mutex<Registry> =
     Mutex::new(Registry { by_address: BTreeMap::new(), overdue: Vec::new() });
 
-fn registry() -> MutexGuard<'static, Registry> {
+fn lock_registry() -> MutexGuard<'static, Registry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Other libraries' fork handlers may free blocks while this thread holds the lock for a fork.
+fn with_registry<T>(work: impl FnOnce(&mut Registry) -> T) -> T {
+    let Some(mut held) = HELD_FOR_FORK.take() else { return work(&mut lock_registry()) };
+    let outcome = work(&mut held);
+    HELD_FOR_FORK.set(Some(held));
+    outcome
 }
 
 /// The runtime calls this once, before it starts any driver.
@@ -62,7 +71,7 @@ pub fn is_inside_runtime() -> bool {
 }
 
 fn callable_source() -> Option<&'static Source> {
-    SOURCE.get().filter(|_| !CLOSED.load(Relaxed) && !is_inside_runtime())
+    SOURCE.get().filter(|_| !CLOSED.load(Relaxed) && !IS_FORKING.get() && !is_inside_runtime())
 }
 
 #[inline]
@@ -84,7 +93,8 @@ fn allocate_large(bytes: usize, alignment: usize) -> Option<*mut c_void> {
     // SAFETY: as for the fork handlers.
     CLOSE_AT_EXIT.call_once(|| _ = unsafe { libc::atexit(close) });
     let address = origin.next_multiple_of(alignment);
-    registry().by_address.insert(address, Served { origin, capacity: origin + padded - address });
+    let served = Served { origin, capacity: origin + padded - address };
+    with_registry(|registry| registry.by_address.insert(address, served));
     Some(address as *mut c_void)
 }
 
@@ -96,7 +106,8 @@ fn could_be_served(block: *mut c_void) -> bool {
 /// `None` for any block that is not served from here.
 #[inline]
 pub fn capacity(block: *mut c_void) -> Option<usize> {
-    could_be_served(block).then(|| Some(registry().by_address.get(&(block as usize))?.capacity))?
+    let find = |registry: &mut Registry| Some(registry.by_address.get(&(block as usize))?.capacity);
+    could_be_served(block).then(|| with_registry(find))?
 }
 
 /// Frees the block if it is served from here, and returns whether it was.
@@ -107,16 +118,17 @@ pub fn release(block: *mut c_void) -> bool {
 
 #[cold]
 fn release_aligned(address: usize) -> bool {
-    let (source, mut registry) = (callable_source(), registry());
-    let Some(served) = registry.by_address.remove(&address) else { return false };
-    registry.overdue.push(served.origin);
-    if let Some(source) = source {
-        let origins = std::mem::take(&mut registry.overdue);
-        drop(registry);
+    let source = callable_source();
+    let due = with_registry(|registry| {
+        let served = registry.by_address.remove(&address)?;
+        registry.overdue.push(served.origin);
+        Some(if source.is_some() { std::mem::take(&mut registry.overdue) } else { Vec::new() })
+    });
+    if let Some((source, origins)) = source.zip(due.as_ref()) {
         // SAFETY: each came from the source, and the program has freed it.
-        origins.into_iter().for_each(|origin| unsafe { (source.free)(origin as *mut c_void) });
+        origins.iter().for_each(|&origin| unsafe { (source.free)(origin as *mut c_void) });
     }
-    true
+    due.is_some()
 }
 
 /// POSIX has `free` leave `errno` alone, and programs expect the same of a `malloc` that succeeds.
@@ -136,15 +148,20 @@ extern "C" fn close() {
 
 thread_local! {
     /// Keeps the child from inheriting the registry in the middle of another thread's change.
-    static HELD_FOR_FORK: Cell<Option<MutexGuard<'static, Registry>>> = const { Cell::new(None) };
+    /// It has no destructor, since registering one would allocate.
+    static HELD_FOR_FORK: Cell<Option<ManuallyDrop<MutexGuard<'static, Registry>>>> =
+        const { Cell::new(None) };
+    static IS_FORKING: Cell<bool> = const { Cell::new(false) };
 }
 
 extern "C" fn before_fork() {
-    let _ = HELD_FOR_FORK.try_with(|held| held.set(Some(registry())));
+    IS_FORKING.set(true);
+    HELD_FOR_FORK.set(Some(ManuallyDrop::new(lock_registry())));
 }
 
 extern "C" fn after_fork() {
-    let _ = HELD_FOR_FORK.try_with(Cell::take);
+    drop(HELD_FOR_FORK.take().map(ManuallyDrop::into_inner));
+    IS_FORKING.set(false);
 }
 
 extern "C" fn in_child() {

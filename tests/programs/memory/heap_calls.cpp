@@ -74,7 +74,15 @@ static void failures() {
   free(foreign);
 }
 
+// A handler that is registered before the heap's own runs while that holds its lock.
+static void *freed_at_fork;
+#pragma clang diagnostic ignored "-Wprio-ctor-dtor"
+__attribute__((constructor(1))) static void add_fork_handler() {
+  pthread_atfork([] { free(freed_at_fork), freed_at_fork = malloc(LARGE); }, nullptr, nullptr);
+}
+
 static void forks_among_threads() {
+  freed_at_fork = malloc(LARGE);
   auto churn = [] {
     for (size_t round = 0; round < 300; round++) {
       std::vector<char> data(LARGE / 8 + round * 999, 1);
