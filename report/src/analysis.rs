@@ -74,6 +74,7 @@ impl Analysis {
                 self.timeline.add(Activity::Kernel(kernel), fields.start_ns, fields.duration_ns, 0);
                 self.finder.note_launch(fields.device);
             }
+            Event::NewMapping { bytes } => self.finder.note_instance(range_of(fields, bytes)),
             Event::Unmap { bytes } if fields.removed => {
                 self.finder.note_removal(range_of(fields, bytes));
             }

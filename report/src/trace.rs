@@ -57,6 +57,7 @@ pub struct Fields<'a> {
     direction: Option<Direction>,
     elided: Option<bool>,
     pub address: u64,
+    new: bool,
     pub removed: bool,
     pub time_ns: u64,
     pub start_ns: u64,
@@ -89,6 +90,9 @@ pub enum Event<'a> {
     },
     Ran {
         kernel: &'a str,
+    },
+    NewMapping {
+        bytes: u64,
     },
     Unmap {
         bytes: u64,
@@ -150,6 +154,7 @@ fn event_of<'a>(fields: &'a Fields<'_>, line: &[u8]) -> serde_json::Result<Event
         "copied" => Event::Copied { direction: direction()?, bytes: bytes()? },
         "launch" => Event::Launch { kernel: kernel()? },
         "ran" => Event::Ran { kernel: kernel()? },
+        "map" if fields.new => Event::NewMapping { bytes: bytes()? },
         "unmap" => Event::Unmap { bytes: bytes()? },
         "pool" => Event::Pool(serde_json::from_slice(line)?),
         "error" => Event::Error { message: serde_json::from_slice::<Failure>(line)?.message },

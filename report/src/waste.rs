@@ -6,6 +6,7 @@ use crate::model::add;
 use crate::{Direction, Variable, VariableId, Waste, WasteKind};
 use hashbrown::HashMap;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 /// Past this many ranges their histories start afresh, which bounds the memory.
 const RANGES_FOLLOWED: usize = 100_000;
@@ -39,6 +40,8 @@ struct History {
     senders: [Option<VariableId>; 2],
     /// The device's launch count at the last copy, if that went in and is not waste already.
     awaits_kernel: Option<u64>,
+    /// The device's instance at the last copy.
+    instance: u64,
 }
 
 #[derive(Default)]
@@ -71,24 +74,28 @@ impl Costs {
 #[derive(Default)]
 pub struct Finder {
     histories: HashMap<Range, History>,
+    /// The latest instance that began at each device and address, with its end and a serial number.
+    instances: BTreeMap<(u32, u64), (u64, u64)>,
+    instances_made: u64,
     launches: HashMap<u32, u64>,
     costs: Costs,
 }
 
 impl History {
-    fn judge(&self, copy: &Copy, bytes: u64) -> Option<WasteKind> {
+    fn judge(&self, copy: &Copy, bytes: u64, instance: u64) -> Option<WasteKind> {
         let last = self.last?;
+        let is_new = instance != self.instance;
         let unchanged = copy.digest == last.digest;
         let again = copy.by_mapping && self.senders[copy.direction as usize] == Some(copy.variable);
         match (last.direction, copy.direction) {
-            (_, Direction::ToHost) if unchanged && bytes >= BULK_BYTES => {
+            (_, Direction::ToHost) if unchanged && bytes >= BULK_BYTES && !is_new => {
                 Some(WasteKind::ReturnedUnchanged)
             }
             (_, Direction::ToHost) => (again && bytes >= BULK_BYTES).then_some(WasteKind::Remapped),
             _ if again && (unchanged || bytes >= BULK_BYTES) => Some(WasteKind::Remapped),
             _ if !unchanged => None,
             (Direction::ToHost, _) => Some(WasteKind::RoundTrip),
-            _ if copy.by_mapping => Some(WasteKind::Remapped),
+            _ if copy.by_mapping || is_new => Some(WasteKind::Remapped),
             _ => Some(WasteKind::Resent),
         }
     }
@@ -103,20 +110,41 @@ impl Finder {
         self.launches.get(&device).copied().unwrap_or(0)
     }
 
+    pub fn note_instance(&mut self, Range { device, address, bytes }: Range) {
+        if self.instances.len() >= RANGES_FOLLOWED {
+            self.instances.clear();
+            self.histories.clear();
+        }
+        let end = address.saturating_add(bytes);
+        while let Some((&covered, _)) =
+            self.instances.range((device, address)..(device, end)).next()
+        {
+            self.instances.remove(&covered);
+        }
+        self.instances_made += 1;
+        self.instances.insert((device, address), (end, self.instances_made));
+    }
+
+    fn instance_of(&self, Range { device, address, .. }: Range) -> u64 {
+        let below = self.instances.range((device, 0)..=(device, address)).next_back();
+        below.filter(|(_, (end, _))| address < *end).map_or(0, |(_, &(_, serial))| serial)
+    }
+
     pub fn note_copy(&mut self, range: Range, copy: Copy) {
         if self.histories.len() >= RANGES_FOLLOWED && !self.histories.contains_key(&range) {
             self.histories.clear();
         }
         let launches = self.launches_on(range.device);
+        let instance = self.instance_of(range);
         let history = self.histories.entry(range).or_default();
-        let verdict = history.judge(&copy, range.bytes);
+        let verdict = history.judge(&copy, range.bytes, instance);
         let goes_in = copy.direction == Direction::ToDevice;
         match verdict {
             Some(kind) => self.costs.charge(kind, &copy, range),
             None if goes_in => self.costs.charge_if_unused(history, range, launches),
             None => {}
         }
-        history.last = Some(copy);
+        (history.last, history.instance) = (Some(copy), instance);
         history.senders[copy.direction as usize] = Some(copy.variable);
         history.awaits_kernel = (goes_in && verdict.is_none()).then_some(launches);
     }
@@ -136,6 +164,7 @@ impl Finder {
                 self.costs.charge_if_unused(&mut history, range, self.launches_on(range.device));
             }
         }
+        self.instances.clear();
         self.launches.clear();
     }
 

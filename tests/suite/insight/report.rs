@@ -29,6 +29,13 @@ fn each_kind_of_waste_is_found_at_its_line_and_nothing_else() {
 }
 
 #[test]
+fn filling_or_emptying_a_new_instance_is_no_waste() {
+    let report = json_report(&[&traced(&source("new_instances.c").build(), "trace", &[]).1]);
+    assert_eq!(report["totals"]["h2d_bytes"], 2 * 2047 * 8);
+    assert_eq!(report["waste"], json!([]));
+}
+
+#[test]
 fn ranks_are_merged_and_a_file_named_twice_counts_once() {
     let program = source("waste.c").build();
     let [first, second] = ["0", "1"].map(|rank| {
