@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use ompzc_report::check::{Hazard, HazardKind, Message};
 use ompzc_report::printable;
 use std::collections::HashSet;
+use std::fmt;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
@@ -131,17 +132,39 @@ fn finish(command: &mut Command) -> Result<Output> {
     command.output().map_err(|cause| anyhow::anyhow!(run::why_not_started(command, &cause)))
 }
 
+/// What a run is seen to do.
+#[derive(PartialEq)]
+enum Step<'a> {
+    Prints(&'a [u8]),
+    Ends(ExitStatus),
+}
+
+impl fmt::Display for Step<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Prints(line) => match str::from_utf8(line.strip_suffix(b"\n").unwrap_or(line)) {
+                Ok(text) => write!(f, "prints \"{}\"", printable(text)),
+                Err(_) => write!(f, "prints \"{}\"", line.escape_ascii()),
+            },
+            Self::Ends(status) => write!(f, "ends with {status}"),
+        }
+    }
+}
+
 fn difference(copied: &Output, shared: &Output) -> Option<String> {
     let [with_copies, with_zero_copy] = [copied, shared].map(|run| {
-        let printed = String::from_utf8_lossy(&run.stdout);
-        let lines = printed.lines().map(|line| format!("prints \"{}\"", printable(line)));
-        lines.chain([format!("ends with {}", run.status)]).collect::<Vec<_>>()
+        let lines = run.stdout.split_inclusive(|&byte| byte == b'\n').map(Step::Prints);
+        lines.chain([Step::Ends(run.status)])
     });
-    let (one, other) = with_copies.iter().zip(&with_zero_copy).find(|(one, other)| one != other)?;
+    let (one, other) = with_copies.zip(with_zero_copy).find(|(one, other)| one != other)?;
     Some(format!("The two runs differ:\n  with copies it {one}\n  with zero-copy it {other}"))
 }
 
 fn run_checked(arguments: &Arguments) -> Result<Verdict> {
+    // An earlier verdict must not outlive a check that fails.
+    if let Some(path) = arguments.json.as_ref().filter(|path| path.is_file()) {
+        std::fs::write(path, "").with_context(|| format!("cannot write {}", path.display()))?;
+    }
     let log = tempfile::NamedTempFile::with_prefix("ompzc-check-")
         .context("cannot create a temporary file")?;
     let mut command = arguments.run.command()?;
@@ -156,6 +179,7 @@ fn run_checked(arguments: &Arguments) -> Result<Verdict> {
         std::io::stdout().write_all(&copied.stdout)?;
         let mut command = arguments.run.command()?;
         command.env("OMPZC_ZERO_COPY", "on").stdin(Stdio::null()).stderr(Stdio::null());
+        command.env_remove("OMPZC_TRACE").env_remove("LIBOMPTARGET_PROFILE");
         findings.difference = difference(&copied, &finish(&mut command)?);
     }
     findings.hazards.retain(|hazard| !arguments.scratch.iter().any(|name| excuses(name, hazard)));

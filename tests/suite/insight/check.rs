@@ -130,6 +130,13 @@ fn a_second_run_shows_a_host_read_of_data_that_the_device_has_changed() {
     let difference = "with copies it prints \"0\"\n  with zero-copy it prints \"-10\"";
     assert!(outcome.stderr.contains(difference), "{}", outcome.context());
     assert_eq!(compare(&["read_early", "safe"]).status.code(), Some(0));
+
+    // Output that is not text counts byte for byte.
+    let script = r#""$0" read_early | LC_ALL=C tr '0-' '\200\201' | head -c 1"#;
+    let mut binary = ompzc();
+    binary.args(["check", "--compare", "--", "sh", "-c", script]).arg(&program.path);
+    let said = String::from_utf8(binary.output().unwrap().stderr).unwrap();
+    assert!(said.contains(r#"with zero-copy it prints "\x81""#), "{said}");
 }
 
 #[test]
