@@ -50,10 +50,12 @@ static Share block_of(u64 count, u64 taker, u64 takers) {
   return (Share){begin, end, larger(count - begin, 1), begin < end && end == count};
 }
 
+// Clang adds the stride to an index of the loop's own type, so it must not lead far past the end.
 static Share chunks_of(u64 count, u64 taker, u64 takers, u64 chunk) {
-  u64 begin = smaller(taker * chunk, count);
+  chunk = smaller(chunk, larger(count, 1));
+  u64 begin = smaller(taker * chunk, count), stride = larger(smaller(takers * chunk, count - begin), 1);
   bool has_last = count && (count - 1) / chunk % takers == taker;
-  return (Share){begin, smaller(begin + chunk, count), takers * chunk, has_last};
+  return (Share){begin, smaller(begin + chunk, count), stride, has_last};
 }
 
 static Share share_of_team(i32 schedule, u64 count, u64 chunk) {
@@ -84,7 +86,7 @@ static void begin_dispatch(i32 schedule, u64 first, u64 count, u64 chunk) {
   bool ordered = schedule >= ORDERED_FIRST;
   if (ordered) schedule -= ORDERED_OFFSET;
   if (schedule == STATIC_BLOCKS) chunk = count / thread_count() + (count % thread_count() != 0);
-  region->dispatch = (Dispatch){.first = first, .count = count, .chunk = chunk,
+  region->dispatch = (Dispatch){.first = first, .count = count, .chunk = smaller(chunk, count),
                                 .guided = schedule == GUIDED || schedule == GUIDED_SIMD};
   if (ordered) region->ordered_before += count;
 }

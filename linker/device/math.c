@@ -40,6 +40,11 @@
   Real carg##f(_Complex Real z) { return atan2##f(__imag__ z, __real__ z); }                       \
   _Complex Real conj##f(_Complex Real z) { return ~z; }                                            \
   _Complex Real clog##f(_Complex Real z) { return __builtin_complex(log##f(cabs##f(z)), carg##f(z)); } \
+  _Complex Real csqrt##f(_Complex Real z) {                                                        \
+    Real re = __real__ z, im = __imag__ z, major = sqrt##f(fabs##f(re) / 2 + cabs##f(z) / 2);      \
+    Real minor = major == 0 ? 0 : __builtin_isinf(im) ? major : fabs##f(im) / (2 * major);         \
+    return __builtin_complex(re < 0 ? minor : major, copysign##f(re < 0 ? major : minor, im));     \
+  }                                                                                                \
   _Complex Real cexp##f(_Complex Real z) {                                                         \
     Real size = exp##f(__real__ z), angle = __imag__ z;                                            \
     return __builtin_complex(size * cos##f(angle), angle == 0 ? angle : size * sin##f(angle));     \

@@ -17,7 +17,7 @@ i32 omp_get_num_threads(void) { return thread_count(); }
 i32 omp_get_thread_limit(void) { return thread_limit(); }
 i32 omp_get_teams_thread_limit(void) { return thread_limit(); }
 i32 omp_get_num_procs(void) { return thread_limit(); }
-i32 omp_get_max_threads(void) { return SELF->region.level ? 1 : default_threads(); }
+i32 omp_get_max_threads(void) { return default_threads(); }
 
 void omp_set_num_threads(i32 threads) {
   if (threads > 0) SELF->region.requested_threads = threads;

@@ -73,4 +73,3 @@ i32 __ompzc_reduce_teams(void *list, u64 bytes, Move *move, Fold *fold) {
 }
 
 void *__kmpc_reduction_get_fixed_buffer(void) { return 0; }
-void __kmpc_nvptx_end_reduce_nowait(i32 thread) {}

@@ -45,7 +45,10 @@ pub fn link() -> Result<()> {
     let image = match ompzc_linker::link(&toolchain, &inputs) {
         Ok(image) => image.encode(),
         Err(refused @ ompzc_linker::Error::Refused(_)) if has_native => {
-            eprintln!("ompzc: warning: {refused}\nThe program will have only its native image.");
+            eprintln!(
+                "ompzc: warning: {refused}\nThe program will have only its native image, \
+                 so every file must be compiled with --native too."
+            );
             PLACEHOLDER.into()
         }
         Err(refused @ ompzc_linker::Error::Refused(_)) => {

@@ -17,8 +17,13 @@ const NATIVE_TRIPLE: &str = "x86_64-pc-linux-gnu";
 /// They go last, to override the user's. The linker must see the code as clang's front end wrote
 /// it, and `-Wp` is the one way to give the front end an option for a single target. Line tables
 /// let a refusal name its line; with more than those, clang crashes on variable-length arrays.
-const DEVICE_OPTIONS: [&str; 4] =
-    ["-Xarch_amdgcn", "-Wp,-disable-llvm-passes", "-Xarch_amdgcn", "-gline-tables-only"];
+/// The last two undo hardening that distributions ask for, and that only a host can have.
+const DEVICE_OPTIONS: [&str; 4] = [
+    "-Wp,-disable-llvm-passes",
+    "-gline-tables-only",
+    "-fcf-protection=none",
+    "-Wp,-U_FORTIFY_SOURCE",
+];
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -52,7 +57,8 @@ pub fn compile(language: Language, Arguments { mut all }: Arguments) -> Result<E
         let first = (target_options(native).into_iter().chain(headers))
             .chain(link_options(linker_folder.path(), &libraries));
         let end_of_options = all.iter().position(|argument| argument == "--").unwrap_or(all.len());
-        all.splice(end_of_options..end_of_options, quietly(DEVICE_OPTIONS.map(OsString::from)));
+        let last = DEVICE_OPTIONS.into_iter().flat_map(|option| ["-Xarch_amdgcn", option]);
+        all.splice(end_of_options..end_of_options, quietly(last.map(OsString::from)));
         command.args(quietly(first));
     }
     let status =

@@ -105,6 +105,9 @@ impl Emitter<'_> {
         }
         let (scalar, arguments) = (self.scalar_type(first.ty())?, self.arguments(call)?);
         let results = match scalar {
+            _ if matches!(stem, "fptosi" | "fptoui") => {
+                saturate(stem, self.scalar_type(call.ty())?, &arguments[0]).map(|it| vec![it])
+            }
             Scalar::Float | Scalar::Double => float_intrinsic(stem, scalar, &arguments),
             Scalar::Pointer => (stem == "ptrmask")
                 .then(|| vec![format!("{0} - ((size_t){0} & ~{1})", arguments[0], arguments[1])]),
@@ -184,6 +187,16 @@ fn float_intrinsic(stem: &str, scalar: Scalar, arguments: &[String]) -> Option<V
         }
         _ => return None,
     })
+}
+
+/// `fptosi.sat` and `fptoui.sat`, which LLVM makes of a conversion and a clamp.
+fn saturate(stem: &str, result: Scalar, number: &str) -> Option<String> {
+    let Scalar::Integer(bits) = result else { return None };
+    let most = u64::MAX >> (64 - bits);
+    Some(result.wrap(&match stem {
+        "fptosi" => format!("clamp(convert_long_sat({number}), -{0}L - 1, {0}L)", most / 2),
+        _ => format!("min(convert_ulong_sat({number}), {most}UL)"),
+    }))
 }
 
 fn sign_of(stem: &str) -> Sign {

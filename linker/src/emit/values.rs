@@ -91,15 +91,9 @@ impl Emitter<'_> {
             names = (0..vector.lanes).map(|lane| format!("v{number}.s{lane:x}")).collect();
         }
         for (ty, name) in variables {
-            self.declarations += &format!(
-                "  {ty}{name};
-"
-            );
+            self.declarations += &format!("  {ty}{name};\n");
             if instruction.opcode() == Opcode::Phi {
-                self.declarations += &format!(
-                    "  {ty}next_{name};
-"
-                );
+                self.declarations += &format!("  {ty}next_{name};\n");
             }
         }
         self.names.insert(instruction, names.clone());

@@ -1,9 +1,10 @@
-//! The `llvm.loop` hints on the branch that closes a loop.
+//! The `llvm.loop` hints on the branch that closes a loop, and on its accesses.
 
 use super::api::{self, Ref};
 use super::{Value, copy_text};
 
 const LOOP: &str = "llvm.loop";
+const ACCESS_GROUP: &str = "llvm.access.group";
 
 impl Value {
     /// The value of a hint such as `llvm.loop.vectorize.width`.
@@ -28,16 +29,21 @@ impl Value {
         all.push(node(&[key, api::ValueAsMetadata(value.0)]));
         let hints = node(&all);
         api::MetadataReplaceAllUsesWith(itself, hints);
-        api::SetMetadata(self.0, self.loop_kind(), api::MetadataAsValue(context, hints));
+        api::SetMetadata(self.0, self.metadata_kind(LOOP), api::MetadataAsValue(context, hints));
     }
 
     fn loop_hints(self) -> Vec<Value> {
-        let node = api::GetMetadata(self.0, self.loop_kind()).present();
+        let node = api::GetMetadata(self.0, self.metadata_kind(LOOP)).present();
         node.map(|node| Value(node).operands().split_off(1)).unwrap_or_default()
     }
 
-    fn loop_kind(self) -> u32 {
+    /// Withdraws the promise that no other iteration of a loop depends on this access.
+    pub fn forget_independence(self) {
+        api::SetMetadata(self.0, self.metadata_kind(ACCESS_GROUP), Ref::NULL);
+    }
+
+    fn metadata_kind(self, name: &str) -> u32 {
         let context = api::GetTypeContext(self.ty().0);
-        api::GetMDKindIDInContext(context, LOOP.as_ptr().cast(), LOOP.len() as u32)
+        api::GetMDKindIDInContext(context, name.as_ptr().cast(), name.len() as u32)
     }
 }

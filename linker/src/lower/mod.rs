@@ -64,7 +64,9 @@ pub fn lower(module: Module) -> Result<Program> {
     finish_variants(module, &mut all)?;
 
     let variants = all.iter().flat_map(|kernel| &kernel.variants);
-    symbols::keep_only(module, &variants.map(|each| each.function).collect::<Vec<_>>())?;
+    let functions: Vec<_> = variants.map(|each| each.function).collect();
+    functions.iter().copied().for_each(vectorise::protect_locals);
+    symbols::keep_only(module, &functions)?;
     module.run_passes(&format!("default<O2>,function({TIDY}),globaldce"))?;
     if cfg!(debug_assertions) {
         module.verify()?;

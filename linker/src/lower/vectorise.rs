@@ -5,6 +5,7 @@
 
 use crate::Result;
 use crate::llvm::{Module, Opcode, TypeKind, Value};
+use std::collections::HashSet;
 
 const ENABLE: &str = "llvm.loop.vectorize.enable";
 const WIDTH: &str = "llvm.loop.vectorize.width";
@@ -19,6 +20,23 @@ pub fn allow(module: Module, index: Value) {
     for latch in steps.map(|step| step.block().terminator()) {
         if latch.successors() == [index.block()] && latch.loop_hint(ENABLE).is_none() {
             latch.add_loop_hint(ENABLE, module.integer(1).constant(1));
+        }
+    }
+}
+
+/// Clang calls every access of a `simd` or `order(concurrent)` loop independent, even those to the
+/// body's own variables, which all lanes would then share. LLVM must check such loops for itself.
+pub fn protect_locals(function: Value) {
+    let is_local = |each: &Value| each.opcode() == Opcode::Alloca || each.calls("__ompzc_stack");
+    let mut pending: Vec<_> = function.instructions().into_iter().filter(is_local).collect();
+    let mut derived = HashSet::new();
+    while let Some(value) = pending.pop() {
+        for user in value.users() {
+            match user.opcode() {
+                Opcode::Store => user.forget_independence(),
+                Opcode::Load => {}
+                _ => pending.extend(derived.insert(user).then_some(user)),
+            }
         }
     }
 }

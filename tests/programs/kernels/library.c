@@ -4,9 +4,14 @@
 #include <math.h>
 #include <string.h>
 
-enum { RESULTS = 40 };
+enum { RESULTS = 45 };
 
 #pragma omp begin declare target
+static int clamped(int value, int least, int most) {
+  value = value > most ? most : value;
+  return value < least ? least : value;
+}
+
 static void compute(double x, long big, const char *text, double *out) {
   int exponent;
   double whole;
@@ -21,7 +26,9 @@ static void compute(double x, long big, const char *text, double *out) {
       isnan(sqrt(-x)) != 0, isinf(x / 0) != 0, fpclassify(x * 1e-310) == FP_SUBNORMAL, creal(quotient),
       cimag(quotient), cabs(z), cimag(cexp(z)), isinf(cabs(infinite)) != 0, (long)(wide >> 7),
       (long)(wide % 1000), __builtin_mul_overflow(big, big, &sum), __builtin_popcountl(big),
-      __builtin_ctzl(big), __builtin_bswap32(big), strlen(text), strcmp(text, "kernem") < 0, fmaf(f, f, 1)};
+      __builtin_ctzl(big), __builtin_bswap32(big), strlen(text), strcmp(text, "kernem") < 0, fmaf(f, f, 1),
+      clamped(f * 9000, -32768, 32767), clamped(f * -90000, -32768, 32767), clamped(x * 900, 0, 255),
+      creal(csqrt(z)), cimag(csqrt(-z))};
   memcpy(out, all, sizeof all);
 }
 #pragma omp end declare target

@@ -77,6 +77,24 @@ static void last_of_teams(int n) {
   CHECK(last == 3 * (n - 1));
 }
 
+// The number of takers times the chunk does not fit the loop's index.
+static void huge_chunks(int *hit, int n, int chunk) {
+#pragma omp target parallel for schedule(static, chunk) num_threads(4) map(hit[0:capacity])
+  for (int i = 0; i < n; i++) hit[i]++;
+  CHECK(each_once(0, n));
+#pragma omp target teams distribute dist_schedule(static, chunk) num_teams(4) map(hit[0:capacity])
+  for (int i = 0; i < n; i++) hit[i]++;
+  CHECK(each_once(0, n));
+}
+
+static void threads_fit_their_maximum(void) {
+  int fits = 0;
+#pragma omp target parallel num_threads(2) map(fits)
+#pragma omp master
+  fits = omp_get_max_threads() >= omp_get_num_threads();
+  CHECK(fits);
+}
+
 int main(int argc, char **argv) {
   capacity = argc > 1 ? atoi(argv[1]) : 70001;
   hits = calloc(capacity, sizeof *hits);
@@ -91,5 +109,8 @@ int main(int argc, char **argv) {
   schedules(hits, 3);
   schedules(hits, 101);
   last_of_teams(7);
+  huge_chunks(hits, 103, 1 << 30);
+  huge_chunks(hits, 103, __INT_MAX__);
+  threads_fit_their_maximum();
   return failures;
 }

@@ -70,5 +70,15 @@ int main(int argc, char **argv) {
 #pragma omp target teams distribute num_teams(1) map(ordered)
   for (int i = 0; i < 32 * argc; i++) ordered += terms[i];
   CHECK(ordered == 0);
+
+  // Each iteration has its own array. The host is no witness: clang's lanes share it there.
+  int picks[64], wrong = 0;
+  for (int i = 0; i < 64; i++) picks[i] = i % 3;
+#pragma omp target teams distribute parallel for simd reduction(+ : wrong)
+  for (int i = 0; i < 64 * argc; i++) {
+    double multiples[3] = {i, 2 * i, 3 * i};
+    wrong += multiples[picks[i]] != i * (picks[i] + 1);
+  }
+  CHECK(wrong == 0);
   return failures;
 }

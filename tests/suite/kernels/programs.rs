@@ -121,7 +121,8 @@ fn unoptimised_builds_with_debug_information_work() {
 
 #[test]
 fn printf_keeps_its_text_and_its_place_in_the_output() {
-    let program = optimised("printing.c");
+    let hardening = ["-D_FORTIFY_SOURCE=2", "-fcf-protection", "-fstack-protector-strong"];
+    let program = kernels("kernels/printing.c").flags(["-O2", "-g0"]).flags(hardening).build();
     let expected = "before\n-1  2.50 10000000000 x|pwn   |abc|   7|44%\n\
                     \"); } kernel void k() { /* \\ ? é\nchosen 3\nafter\n";
     for driver in drivers().into_iter().chain([Driver::Oclgrind]) {
