@@ -51,12 +51,13 @@ pub fn inspect(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     }
     for (index, container) in binary.containers.iter().enumerate() {
         write!(out, "\nimage {index}: ")?;
-        describe(container, out).with_context(|| format!("image {index} of {path} is damaged"))?;
+        describe(container, binary.entries.is_empty(), out)
+            .with_context(|| format!("image {index} of {path} is damaged"))?;
     }
     Ok(())
 }
 
-fn describe(container: &Container<'_>, out: &mut impl Write) -> Result<()> {
+fn describe(container: &Container<'_>, is_object: bool, out: &mut impl Write) -> Result<()> {
     let Container { triple, image, .. } = container;
     let bytes = image.len();
     match ImageFormat::of(image) {
@@ -70,6 +71,9 @@ fn describe(container: &Container<'_>, out: &mut impl Write) -> Result<()> {
         ImageFormat::OpenCl => {
             writeln!(out, "opencl, {bytes} bytes")?;
             describe_opencl(&Image::decode(image)?, out)?;
+        }
+        ImageFormat::Foreign(what) if is_object && *triple == ompzc_linker::TRIPLE => {
+            writeln!(out, "{what}, {triple}, {bytes} bytes\n  not linked yet")?;
         }
         ImageFormat::Foreign(what) => {
             writeln!(out, "{what}, {triple}, {bytes} bytes; ompzc does not run this")?;

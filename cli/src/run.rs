@@ -113,8 +113,10 @@ pub fn why_not_started(command: &Command, cause: &std::io::Error) -> String {
 fn prepend(command: &mut Command, variable: &str, first: &Path) -> Result<()> {
     let set_here = command.get_envs().find(|it| it.0 == variable).and_then(|it| it.1);
     let old = set_here.map(OsStr::to_owned).or_else(|| std::env::var_os(variable));
-    let mut list = std::env::join_paths([first])
-        .with_context(|| format!("{} cannot go in {variable}; move ompzc", first.display()))?;
+    let splits = variable == "LD_PRELOAD" && first.as_os_str().as_encoded_bytes().contains(&b' ');
+    let mut list = (std::env::join_paths([first]).ok().filter(|_| !splits)).with_context(|| {
+        format!("{} cannot go in {variable}; move ompzc to a plainer path", first.display())
+    })?;
     if let Some(old) = old.filter(|old| !old.is_empty()) {
         list.extend([OsStr::new(":"), &old]);
     }

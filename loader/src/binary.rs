@@ -20,7 +20,7 @@ pub struct Binary<'a> {
 impl<'a> Binary<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         if !bytes.starts_with(header::ELFMAG) {
-            return Err(Error::Magic { what: "the ELF file" });
+            return Err(Error::NotElf);
         }
         let file = File { elf: Elf::parse(bytes)?, bytes };
         let runtime = file.elf.libraries.iter().copied().find(|it| it.starts_with("libomptarget."));

@@ -41,6 +41,8 @@ pub enum Error {
     Limit { what: &'static str, limit: usize },
     #[error("it is not an ELF shared object")]
     NotSharedObject,
+    #[error("it is not an executable, a shared library or an object file")]
+    NotElf,
     #[error("the opencl image is damaged: {0}")]
     Damaged(String),
 }

@@ -190,7 +190,7 @@ fn inspect_lists_kernels_and_globals() {
     for (path, part) in [
         (truncated.path.as_path(), "cannot inspect"),
         (Path::new("/bin/sh"), "has no device image"),
-        (Path::new(env!("CARGO_MANIFEST_PATH")), "magic number"),
+        (Path::new(env!("CARGO_MANIFEST_PATH")), "not an executable"),
         (unified.folder(), "cannot read"),
     ] {
         let output = ompzc().arg("inspect").arg(path).output().unwrap();
