@@ -3,7 +3,9 @@
 use crate::limits::{self, Names};
 use crate::symbols::KERNEL_PREFIX;
 use crate::{Error, Result, fields};
-use goblin::elf::program_header::{PF_W, PF_X, PT_GNU_RELRO, PT_LOAD};
+use goblin::elf::dynamic::dyn64::SIZEOF_DYN;
+use goblin::elf::dynamic::{DT_INIT_ARRAY, DT_INIT_ARRAYSZ};
+use goblin::elf::program_header::{PF_W, PF_X, PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD};
 use goblin::elf::{Elf, Sym, header, reloc, section_header, sym};
 use std::collections::HashMap;
 use std::ops::Range;
@@ -39,6 +41,16 @@ pub struct ElfImage {
     pub imports: Vec<Import>,
     /// What the dynamic linker makes read-only once it has relocated it.
     pub relro: Range<u64>,
+    pub constructors: Option<Constructors>,
+}
+
+/// The array of functions that the dynamic linker calls when it loads the image.
+#[derive(Debug, Clone, Copy)]
+pub struct Constructors {
+    pub offset: u64,
+    pub count: usize,
+    /// Where in the file the array's size stands, as eight bytes.
+    pub size_field: u64,
 }
 
 impl ElfImage {
@@ -59,7 +71,9 @@ impl ElfImage {
                 }
             }
         }
-        Ok(Self { symbols, imports: read_imports(&elf, &layout)?, relro: layout.relro })
+        let (imports, constructors) =
+            (read_imports(&elf, &layout)?, find_constructors(&elf, &layout)?);
+        Ok(Self { symbols, imports, relro: layout.relro, constructors })
     }
 
     pub fn symbol(&self, name: &str) -> Option<Symbol> {
@@ -149,6 +163,21 @@ impl Layout {
         };
         Ok(Some(Symbol { kind, offset, bytes, exported }))
     }
+}
+
+fn find_constructors(elf: &Elf<'_>, layout: &Layout) -> Result<Option<Constructors>> {
+    let tags = elf.dynamic.as_ref().map_or(&[][..], |dynamic| &dynamic.dyns);
+    let find = |tag| tags.iter().rposition(|it| it.d_tag == tag);
+    let segment = elf.program_headers.iter().find(|it| it.p_type == PT_DYNAMIC);
+    let (Some(array), Some(size), Some(segment)) =
+        (find(DT_INIT_ARRAY), find(DT_INIT_ARRAYSZ), segment)
+    else {
+        return Ok(None);
+    };
+    let (offset, bytes) = (tags[array].d_val, tags[size].d_val);
+    layout.flags_at(offset, bytes).ok_or(Error::OutOfBounds { what: "the constructors" })?;
+    let size_field = segment.p_offset + (size * SIZEOF_DYN) as u64 + 8;
+    Ok(Some(Constructors { offset, count: (bytes / 8) as usize, size_field }))
 }
 
 fn read_imports(elf: &Elf<'_>, layout: &Layout) -> Result<Vec<Import>> {

@@ -1,12 +1,13 @@
 //! One copy of an ELF image in the process, loaded from memory so that no file is ever made.
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
-use ompzc_loader::elf_image::{ElfImage, Import};
+use ompzc_loader::elf_image::{Constructors, ElfImage, Import};
 use ompzc_plugin_api::{Error, ErrorKind, Result};
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) struct Instance {
@@ -23,11 +24,17 @@ unsafe impl Send for Instance {}
 unsafe impl Sync for Instance {}
 
 impl Instance {
+    /// Leaves the constructors to [`Self::construct`], so that imports can be rebound first.
+    ///
     /// # Safety
-    /// The image's constructors run.
+    /// The constructors of the libraries that the image needs run.
     pub unsafe fn load(bytes: &[u8]) -> Result<Self> {
         let elf = ElfImage::parse(bytes).map_err(|cause| Error::new(ErrorKind::BadImage, cause))?;
         let file = memory_file(bytes).map_err(|cause| failed("memfd_create", &cause))?;
+        if let Some(constructors) = elf.constructors {
+            (file.write_all_at(&[0; 8], constructors.size_field))
+                .map_err(|cause| failed("pwrite", &cause))?;
+        }
         let path = unique_path(&file).map_err(|cause| failed("reading /proc/self", &cause))?;
         // SAFETY: the caller's promise.
         let library = unsafe { Library::open(Some(&path), RTLD_LAZY | RTLD_LOCAL) };
@@ -41,6 +48,17 @@ impl Instance {
         };
         let base = base.ok_or_else(|| Error::new(ErrorKind::Failed, "dlinfo failed"))?;
         Ok(Self { elf, base, handle, _file: file })
+    }
+
+    /// # Safety
+    /// The image's constructors run, so this is called once.
+    pub unsafe fn construct(&self) {
+        /// glibc passes them the arguments of `main`, of which a device has none.
+        type Constructor = unsafe extern "C" fn(c_int, *const usize, *const usize);
+        let Some(Constructors { offset, count, .. }) = self.elf.constructors else { return };
+        let array = self.address(offset) as *const Constructor;
+        // SAFETY: the caller's promise; the loader checked that the array lies in the image.
+        (0..count).for_each(|index| unsafe { array.add(index).read_unaligned()(0, &0, &0) });
     }
 
     pub fn address(&self, offset: u64) -> u64 {

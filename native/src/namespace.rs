@@ -45,6 +45,8 @@ impl Namespace {
         for image in &earlier {
             image.link_to(std::slice::from_ref(&new), Match::HostDefinerOnly)?;
         }
+        // SAFETY: the caller's promise.
+        unsafe { new.instance.construct() };
         Ok(NativeImage(new))
     }
 }
