@@ -92,7 +92,7 @@ typedef struct {
 } ompzc_interop;
 
 typedef struct {
-  int64_t start_ns; /* from the call of `stop_timing` */
+  uint64_t start_ns; /* from any origin that stays the same */
   uint64_t duration_ns;
 } ompzc_timing;
 

@@ -17,17 +17,21 @@ pub struct Found {
 }
 
 pub fn find_devices(options: Options) -> Result<Vec<Found>> {
-    let mut found = Vec::new();
+    let (mut found, mut failure) = (Vec::new(), None);
     // No libOpenCL, no driver and a driver without its hardware all mean the same: no devices.
     for platform in get_platforms().unwrap_or_default() {
         for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
             let device = Device::new(id);
             if device.available().unwrap_or(false) {
-                found.push(examine(platform, device, options)?);
+                match examine(platform, device, options) {
+                    Ok(device) => found.push(device),
+                    Err(cause) => failure = Some(cause),
+                }
             }
         }
     }
-    Ok(found)
+    // A device that answers no queries must not keep a program from the others.
+    failure.filter(|_| found.is_empty()).map_or(Ok(found), Err)
 }
 
 fn examine(platform: Platform, device: Device, options: Options) -> Result<Found> {
@@ -47,7 +51,10 @@ fn examine(platform: Platform, device: Device, options: Options) -> Result<Found
     // quietly run elsewhere.
     let nearest = choice.clone().or_else(|_| Choice::make(&features, MemoryChoice::Auto))?;
     let mut capabilities = nearest.capabilities(&features);
-    capabilities.set(Capabilities::OPENCL_IMAGES, device.compiler_available().during(QUERY)?);
+    let runs_images = device.compiler_available().during(QUERY)?
+        && device.address_bits().during(QUERY)? == 64
+        && device.endian_little().during(QUERY)?;
+    capabilities.set(Capabilities::OPENCL_IMAGES, runs_images);
 
     let description = DeviceInfo {
         name: device.name().during(QUERY)?.trim().to_owned(),

@@ -3,8 +3,8 @@
 mod device;
 mod discovery;
 mod error;
-mod fork;
 mod kernels;
+mod lifetime;
 mod memory;
 mod owned;
 mod polling;
@@ -23,8 +23,9 @@ impl Plugin for OpenCl {
     type Device = device::OpenClDevice;
 
     fn start(options: Options) -> Result<Self> {
-        fork::watch();
+        lifetime::watch_for_forks();
         let found = discovery::find_devices(options)?;
+        lifetime::watch_for_exit();
         let descriptions = found.iter().map(|device| device.description.clone()).collect();
         Ok(Self { found, descriptions })
     }

@@ -52,7 +52,9 @@ impl<T: Object> Deref for Owned<T> {
 
 impl<T: Object> Drop for Owned<T> {
     fn drop(&mut self) {
-        // SAFETY: this is the last use, and `ManuallyDrop` keeps opencl3 from releasing it again.
-        unsafe { self.0.release() }
+        if !crate::lifetime::is_forked() {
+            // SAFETY: this is the last use, and `ManuallyDrop` keeps opencl3 from releasing it again.
+            unsafe { self.0.release() }
+        }
     }
 }

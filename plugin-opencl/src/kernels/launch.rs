@@ -4,6 +4,7 @@ use super::entry::{Entry, Value};
 use super::plan::{Choice, FittedSizes, Plan, Planner};
 use super::{Scratch, SourceImage, program};
 use crate::error::DriverResult;
+use crate::lifetime;
 use crate::memory::Memory;
 use crate::owned::Owned;
 use crate::queue::Queue;
@@ -70,12 +71,14 @@ impl SourceKernel {
             entry.declare(&mut binding, variant.stored_pointers)?;
         }
         let (watched, mut event) = (machine.is_cpu && queue.poller.is_worthwhile, None);
-        binding.run(queue, |queue| {
+        let started = binding.run(queue, |queue| {
             ranges.try_for_each(|range| {
                 let entry = &mut entries[usize::from(range.guarded)];
                 entry.enqueue(queue, range, watched).map(|it| event = it)
             })
-        })?;
+        });
+        // Running out of memory would invite another try, and part of the loop may have run.
+        started.map_err(|cause| Error::new(ErrorKind::Failed, cause))?;
         queue.poller.event = event;
         Ok(())
     }
@@ -87,6 +90,7 @@ impl SourceKernel {
         let (variant, built) =
             all.find(|(variant, _)| variant.shape == shape).ok_or_else(missing)?;
         let built = built.get_or_init(|| {
+            lifetime::check_compiler()?;
             let profile = &self.image.profile;
             let program = program::build(profile, memory, &self.image.tables.prelude, variant)?;
             let names =
@@ -100,6 +104,7 @@ impl SourceKernel {
                 max_group = max_group.min(limit as u64);
                 entries.push(Entry::new(entry));
             }
+            lifetime::watch_for_exit();
             Ok(Built { entries: Mutex::new(entries), max_group, fitted: Mutex::default() })
         });
         Ok((variant, built.as_ref().map_err(Clone::clone)?))

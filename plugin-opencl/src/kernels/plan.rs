@@ -205,11 +205,7 @@ impl Planner<'_> {
 
     fn team_count(&self, threads: u64, is_group: bool) -> u64 {
         let Machine { is_cpu, compute_units, .. } = self.machine;
-        let most = if self.needs == scratch::Needs::default() {
-            i32::MAX as u64
-        } else {
-            scratch::MAX_TEAMS
-        };
+        let most = if self.needs.has_shares() { scratch::MAX_TEAMS } else { i32::MAX as u64 };
         if self.geometry.teams != 0 {
             return (self.geometry.teams.max(1) as u64).min(most);
         }
@@ -316,6 +312,17 @@ mod tests {
                 assert!(next_column >= extents[0], "{extents:?}");
             }
         }
+    }
+
+    #[test]
+    fn only_shares_of_the_scratch_block_limit_the_teams() {
+        let (kernel, geometry) = (kernel(true), Geometry { teams: 100_000, ..Geometry::default() });
+        let teams = |needs| {
+            Planner { kernel: &kernel, machine: GPU, geometry: &geometry, needs, max_group: 256 }
+                .team_count(1, false)
+        };
+        assert_eq!(teams(scratch::Needs { reports: true, ..Default::default() }), 100_000);
+        assert_eq!(teams(scratch::Needs { team_bytes: 8, ..Default::default() }), 65_536);
     }
 
     #[test]

@@ -20,10 +20,6 @@ pub struct Profile {
 impl Profile {
     pub fn query(found: &Found) -> Result<Self> {
         let (device, description) = (found.device, &found.description);
-        if device.address_bits().during(QUERY)? != 64 || !device.endian_little().during(QUERY)? {
-            let why = "opencl images need a little-endian device with 64-bit addresses";
-            return Err(Error::new(ErrorKind::Unsupported, why));
-        }
         let sizes = device.max_work_item_sizes().during(QUERY)?;
         let machine = Machine {
             is_cpu: description.device_type == DeviceType::Cpu,

@@ -112,17 +112,9 @@ impl Binding<'_> {
         self.blocks.sort_unstable_by_key(|block| block.address);
         self.blocks.dedup_by_key(|block| block.address);
 
-        if memory.uses(Backend::FineSvm) || memory.uses(Backend::CoarseSvm) {
-            let backends = [Backend::FineSvm, Backend::CoarseSvm];
-            self.list(kernel, cl::CL_KERNEL_EXEC_INFO_SVM_PTRS, &backends)?;
-        }
-        if memory.uses(Backend::AddressedBuffer) {
-            self.list(
-                kernel,
-                cl::CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT,
-                &[Backend::AddressedBuffer],
-            )?;
-        }
+        let svm = [Backend::FineSvm, Backend::CoarseSvm];
+        self.list(kernel, cl::CL_KERNEL_EXEC_INFO_SVM_PTRS, &svm)?;
+        self.list(kernel, cl::CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT, &[Backend::AddressedBuffer])?;
         if memory.uses(Backend::Usm) {
             self.allow_usm(kernel, indirect)?;
         }
@@ -130,12 +122,15 @@ impl Binding<'_> {
     }
 
     fn list(&self, kernel: cl_kernel, name: u32, backends: &[Backend]) -> Result<()> {
+        let Some(&used) = backends.iter().find(|&&it| self.memory.uses(it)) else { return Ok(()) };
         let listed = self.blocks.iter().filter(|block| backends.contains(&block.backend));
-        let addresses: Vec<u64> = listed.map(|block| block.address).collect();
+        let mut addresses: Vec<u64> = listed.map(|block| block.address).collect();
         if addresses.is_empty() {
-            // Older drivers refuse an empty list.
-            let _ = driver_call!(clSetKernelExecInfo(kernel, name, 0, null()));
-            return Ok(());
+            if driver_call!(clSetKernelExecInfo(kernel, name, 0, null())).is_ok() {
+                return Ok(());
+            }
+            // Older drivers refuse an empty list, and keep the last one.
+            addresses.push(self.memory.placeholder(used)?);
         }
         let bytes = size_of_val(addresses.as_slice());
         driver_call!(clSetKernelExecInfo(kernel, name, bytes, addresses.as_ptr().cast()))

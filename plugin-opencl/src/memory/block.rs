@@ -5,6 +5,7 @@ use super::features::{Features, Usm};
 use super::invented::Invented;
 use super::session::{Session, extension_call};
 use crate::error::{DriverResult, missing};
+use crate::lifetime;
 use ompzc_plugin_api::{BLOCK_ALIGNMENT, Error, ErrorKind, MemoryKind, Result};
 use opencl_sys as cl;
 use std::ffi::c_void;
@@ -124,6 +125,7 @@ impl Drop for Block {
         unsafe {
             match &self.storage {
                 Storage::Heap => libc::free(pointer),
+                _ if lifetime::is_forked() => {}
                 Storage::Usm { session, in_process } => _ = free_usm(session, *in_process, pointer),
                 Storage::Svm(session) => _ = cl3::memory::svm_free(session.context.get(), pointer),
                 Storage::Buffer { .. } => {}
@@ -134,8 +136,10 @@ impl Drop for Block {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // SAFETY: this is the only reference that the plugin holds.
-        let _ = unsafe { cl3::memory::release_mem_object(self.0) };
+        if !lifetime::is_forked() {
+            // SAFETY: this is the only reference that the plugin holds.
+            let _ = unsafe { cl3::memory::release_mem_object(self.0) };
+        }
     }
 }
 

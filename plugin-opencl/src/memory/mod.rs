@@ -39,6 +39,7 @@ pub struct Memory {
     opening: Mutex<()>,
     blocks: Arc<Table>,
     hand_over: coarse::HandOver,
+    placeholders: Mutex<Vec<Block>>,
 }
 
 /// Device memory that the plugin uses itself. No unfinished work may use it when it is dropped.
@@ -70,12 +71,13 @@ impl Memory {
             opening: Mutex::new(()),
             blocks: Arc::default(),
             hand_over: coarse::HandOver::default(),
+            placeholders: Mutex::default(),
         }
     }
 
     /// A failure is not remembered, since the runtime may release memory and try again.
     fn session(&self) -> Result<&Arc<Session>> {
-        crate::fork::check()?;
+        crate::lifetime::check_driver()?;
         if let Some(session) = self.session.get() {
             return Ok(session);
         }
@@ -125,6 +127,19 @@ impl Memory {
     pub fn allocate_owned(&self, bytes: u64) -> Result<OwnedBlock> {
         let address = self.allocate(MemoryKind::Device, bytes)?;
         Ok(OwnedBlock { address, blocks: self.blocks.clone() })
+    }
+
+    /// A block that is never freed, to declare to a kernel that is to reach none.
+    fn placeholder(&self, backend: Backend) -> Result<u64> {
+        let mut blocks = self.placeholders.lock();
+        if let Some(block) = blocks.iter().find(|block| block.backend == backend) {
+            return Ok(block.address);
+        }
+        let request = Request { backend, kind: MemoryKind::Device, bytes: 1 };
+        let block = Block::from_driver(self.session()?, &self.features, request)?;
+        let address = block.address;
+        blocks.push(block);
+        Ok(address)
     }
 
     fn check_room(&self, Request { backend, kind, bytes }: Request) -> Result<()> {

@@ -132,6 +132,15 @@ fn freeing_usm_waits_for_other_queues_only_on_a_gpu() {
     }
 }
 
+#[test]
+fn a_freed_block_is_undeclared_even_where_an_empty_list_is_refused() {
+    let program = kernels("memory/changing_kinds.c");
+    // Each launch sends a list of SVM blocks and one of buffers.
+    let run =
+        posed(&program, "discrete-addresses").env("OMPZC_TEST_FAIL", "clSetKernelExecInfo:3:-30");
+    super::passes_posed(run, "discrete-addresses");
+}
+
 macro_rules! kernel_tests {
     ($($name:ident: $source:literal, $check:ident;)+) => {$(
         #[test]
