@@ -7,6 +7,9 @@ fn main() {
         &format!("--version-script={versions}"),
         // Threads and exit handlers of ours outlive any `dlclose`.
         "-znodelete",
+        // glibc's way to register a thread-local's destructor takes the dynamic linker's lock, which
+        // a constructor that offloads holds. Without it the standard library uses a pthread key.
+        "--wrap=__cxa_thread_atexit_impl",
     ] {
         println!("cargo::rustc-cdylib-link-arg=-Xlinker");
         println!("cargo::rustc-cdylib-link-arg={argument}");

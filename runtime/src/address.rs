@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+pub const POINTER_BYTES: u64 = 8;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HostAddr(pub u64);
 

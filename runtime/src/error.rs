@@ -13,6 +13,7 @@ use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 pub type Result<T> = std::result::Result<T, Error>;
 type PluginError = ompzc_plugin_api::Error;
@@ -43,8 +44,8 @@ pub enum Fault {
     NegativeSize { name: Name, bytes: i64 },
 
     #[error(
-        "cannot use the plugin {}: {cause}; install the plugin that was built with this runtime, \
-         or set OMPZC_PLUGIN=host",
+        "cannot use the plugin {}: {cause}; check its driver, install the plugin that was built \
+         with this runtime, or set OMPZC_PLUGIN=host",
         path.display()
     )]
     Plugin { path: PathBuf, cause: String },
@@ -113,11 +114,26 @@ pub fn fatal(error: &Error, site: Site) -> ! {
         None => error.to_string(),
     };
     observe::emit(|| Event::Error { message: &message });
-    // SAFETY: null asks for every stream, so that what the program printed comes first.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    flush_streams();
     print_line(&format!("ompzc: error: {message}"));
     // SAFETY: no preconditions.
     unsafe { libc::_exit(1) }
+}
+
+/// Lets what the program printed come first. A thread that waits for input holds its stream's lock
+/// for ever, so the flush gets a thread and a time limit.
+fn flush_streams() {
+    const PATIENCE: Duration = Duration::from_secs(2);
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: the stream is libc's own, and null asks for all of them.
+    let flush = || unsafe { (libc::fflush(stdout), libc::fflush(std::ptr::null_mut())) };
+    let (done, outcome) = std::sync::mpsc::channel();
+    match std::thread::Builder::new().spawn(move || done.send(flush())) {
+        Ok(_) => _ = outcome.recv_timeout(PATIENCE),
+        Err(_) => _ = flush(),
+    }
 }
 
 pub fn warn(message: &str) {

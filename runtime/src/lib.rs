@@ -6,6 +6,7 @@ mod address;
 mod capi;
 mod check;
 mod device;
+mod ending;
 mod error;
 mod host_plugin;
 mod libomp;

@@ -1,7 +1,7 @@
 //! Calls into the host OpenMP runtime, which is found at run time so that building needs none.
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
-use std::ffi::{c_int, c_void};
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
@@ -17,11 +17,14 @@ struct Libomp {
     offload_policy: Query,
     level: Query,
     teams: Query,
+    stack_bytes: unsafe extern "C" fn() -> usize,
+    set_defaults: unsafe extern "C" fn(*const c_char),
     thread_number: unsafe extern "C" fn(Pointer) -> i32,
     allocate_task:
         unsafe extern "C" fn(Pointer, i32, i32, usize, usize, TaskBody, i64) -> *mut Task,
     submit_task: unsafe extern "C" fn(Pointer, i32, *mut Task, i32, Pointer, i32, Pointer) -> i32,
     wait_for: unsafe extern "C" fn(Pointer, i32, i32, Pointer, i32, Pointer),
+    wait_for_children: unsafe extern "C" fn(Pointer, i32) -> i32,
     /// Absent from a libomp that was built without OMPT.
     connect_to_tool: Option<unsafe extern "C" fn(Pointer)>,
 }
@@ -37,10 +40,13 @@ impl Libomp {
                 offload_policy: *library.get(c"__kmpc_get_target_offload").ok()?,
                 level: *library.get(c"omp_get_level").ok()?,
                 teams: *library.get(c"omp_get_num_teams").ok()?,
+                stack_bytes: *library.get(c"kmp_get_stacksize_s").ok()?,
+                set_defaults: *library.get(c"kmp_set_defaults").ok()?,
                 thread_number: *library.get(c"__kmpc_global_thread_num").ok()?,
                 allocate_task: *library.get(c"__kmpc_omp_target_task_alloc").ok()?,
                 submit_task: *library.get(c"__kmpc_omp_task_with_deps").ok()?,
                 wait_for: *library.get(c"__kmpc_omp_wait_deps").ok()?,
+                wait_for_children: *library.get(c"__kmpc_omp_taskwait").ok()?,
                 connect_to_tool: library.get(c"ompt_libomp_connect").ok().map(|it| *it),
             }
         };
@@ -93,10 +99,20 @@ pub fn default_device() -> i64 {
     ask(|libomp| libomp.default_device).unwrap_or(0).into()
 }
 
-/// For this thread, and the teams and tasks that it goes on to start.
+/// For this thread, and for those that libomp has not met yet.
 pub fn set_default_device(number: c_int) {
+    let setting = CString::new(format!("OMP_DEFAULT_DEVICE={number}")).unwrap_or_default();
+    // SAFETY: the setting is a C string.
+    libomp().inspect(|libomp| unsafe {
+        (libomp.set_defaults)(setting.as_ptr());
+        (libomp.set_default_device)(number);
+    });
+}
+
+/// `OMP_STACKSIZE`.
+pub fn stack_bytes() -> usize {
     // SAFETY: no preconditions.
-    libomp().inspect(|libomp| unsafe { (libomp.set_default_device)(number) });
+    libomp().map_or(0, |libomp| unsafe { (libomp.stack_bytes)() })
 }
 
 /// Whether this thread is inside a host `parallel` or `teams` region.
@@ -153,5 +169,13 @@ pub unsafe fn wait_for(thread: i32, count: i32, list: *mut Dependence) {
     if let Some(libomp) = libomp().filter(|_| count > 0) {
         // SAFETY: the caller's promise.
         unsafe { (libomp.wait_for)(null_mut(), thread, count, list.cast(), 0, null_mut()) }
+    }
+}
+
+/// Outside any team, a thread's unfinished tasks are its `nowait` constructs.
+pub fn wait_for_deferred_regions() {
+    if let Some(libomp) = libomp().filter(|_| !in_team()) {
+        // SAFETY: these are the calls that clang emits for `taskwait`.
+        unsafe { (libomp.wait_for_children)(null_mut(), (libomp.thread_number)(null_mut())) };
     }
 }

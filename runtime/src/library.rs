@@ -1,14 +1,16 @@
 //! What one executable or shared library registered: its images and entries.
 #![forbid(unsafe_code)]
 
-use crate::address::{HostAddr, HostRange};
+use crate::address::{DeviceAddr, HostAddr, HostRange, POINTER_BYTES};
 use crate::error::{Fault, Result};
 use crate::process::Objects;
+use hashbrown::HashMap;
+use ompzc_loader::Memory;
 use ompzc_loader::descriptor::Descriptor;
 use ompzc_loader::entry::{Entry, EntryKind, Requirements, requirements};
 use ompzc_loader::format::ImageFormat;
-use ompzc_plugin_api::{Capabilities, DeviceInfo, ImageKind};
-use std::sync::atomic::AtomicBool;
+use ompzc_plugin_api::{DeviceInfo, ImageKind};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub struct Library {
     pub descriptor: HostAddr,
@@ -20,8 +22,9 @@ pub struct Library {
     /// Copied, so that a `dlclose` cannot take them from a thread that is loading them.
     images: Vec<(ImageKind, Vec<u8>)>,
     pub entries: Vec<Entry>,
-    /// Set by `dlclose`.
-    pub withdrawn: AtomicBool,
+    /// What the host's pointer of each `Reference` entry holds, by its address. Copied likewise.
+    pub references: HashMap<HostAddr, DeviceAddr>,
+    withdrawn: AtomicBool,
 }
 
 /// What a library offers a device, and asks of it.
@@ -61,9 +64,12 @@ impl Offer {
         let mut allowed =
             self.kinds.iter().copied().filter(|&kind| only.is_none_or(|it| it == kind));
         allowed.find(|kind| device.capabilities.contains(kind.capability())).ok_or_else(|| {
-            let remedy = match device.capabilities.contains(Capabilities::NATIVE_IMAGES) {
-                true => "an opencl image needs an OpenCL driver (on Debian, pocl-opencl-icd)",
-                false => "a native image needs a CPU device; build it with `ompzc cc`",
+            let remedy = match only.unwrap_or(self.kinds[0]) {
+                ImageKind::OpenCl => {
+                    "an opencl image needs an OpenCL driver (on Debian, pocl-opencl-icd) with a \
+                     compiler, for a 64-bit little-endian device"
+                }
+                ImageKind::Native => "a native image needs a CPU device; build it with `ompzc cc`",
             };
             format!("{} cannot run its image: {remedy}", device.name)
         })
@@ -96,6 +102,12 @@ impl Library {
         }
         let kinds = images.iter().map(|&(kind, _)| kind).collect();
         let unified = required.contains(Requirements::UNIFIED_SHARED_MEMORY);
+        let references = (read.entries.iter().filter(|entry| entry.kind == EntryKind::Reference))
+            .filter_map(|entry| {
+                let value = objects.bytes(entry.host_address, POINTER_BYTES)?.try_into().ok()?;
+                Some((HostAddr(entry.host_address), DeviceAddr(u64::from_ne_bytes(value))))
+            })
+            .collect();
         Ok(Self {
             descriptor,
             path,
@@ -104,7 +116,23 @@ impl Library {
             offer: Offer { kinds, foreign, unified },
             images,
             entries: read.entries,
+            references,
             withdrawn: AtomicBool::new(false),
+        })
+    }
+
+    pub fn withdraw(&self) {
+        self.withdrawn.store(true, Ordering::Release);
+    }
+
+    /// Whether it has been unregistered, and so may leave the process at any moment.
+    pub fn is_withdrawn(&self) -> bool {
+        self.withdrawn.load(Ordering::Acquire)
+    }
+
+    pub fn is_among(&self, objects: &Objects) -> bool {
+        objects.holding(self.descriptor).is_some_and(|object| {
+            object.extent() == self.extent && object.path().display().to_string() == self.path
         })
     }
 

@@ -87,7 +87,8 @@ fn find_devices() -> &'static Devices {
 pub fn spread_ranks() {
     static DONE: AtomicBool = AtomicBool::new(false);
     let local_rank = mpi::local_rank();
-    if local_rank > 0 && !settings().has_default_device && !DONE.swap(true, Ordering::Relaxed) {
+    let is_chosen = || settings().has_default_device || libomp::default_device() != 0;
+    if local_rank > 0 && !DONE.swap(true, Ordering::Relaxed) && !is_chosen() {
         let types: Vec<_> = devices().slots.iter().map(|it| it.identity.info.device_type).collect();
         libomp::set_default_device(mpi::device_for(local_rank, &types) as i32);
     }

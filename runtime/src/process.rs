@@ -1,11 +1,11 @@
-//! The running process as the dynamic linker sees it, and whether it is ending.
+//! The running process as the dynamic linker sees it.
 
 use crate::address::{HostAddr, HostRange};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ptr::null_mut;
 
 /// The executable or a shared library.
 #[derive(Debug, Clone, Default)]
@@ -91,48 +91,50 @@ impl ompzc_loader::Memory for Objects {
     }
 }
 
+fn own_address() -> HostAddr {
+    HostAddr::of(own_address as *const ())
+}
+
 /// The folder of the file that this code was loaded from, with links followed.
 pub fn own_folder() -> Option<PathBuf> {
     let objects = Objects::now();
-    let file = objects.holding(HostAddr::of(&raw const EXITING))?.path().canonicalize().ok()?;
+    let file = objects.holding(own_address())?.path().canonicalize().ok()?;
     file.parent().map(Into::into)
 }
 
 /// Puts this library's symbols in the global scope, where libomp looks for them. They are not there
 /// if it was loaded only as the dependency of a library that was opened with `RTLD_LOCAL`.
 pub fn publish_symbols(objects: &Objects) {
-    let Some(own) = objects.holding(HostAddr::of(&raw const EXITING)) else { return };
+    let Some(own) = objects.holding(own_address()) else { return };
     // SAFETY: nothing is loaded, and this library is never unloaded.
     let _ = unsafe { Library::open(Some(&own.path), RTLD_LAZY | RTLD_GLOBAL | libc::RTLD_NOLOAD) };
-}
-
-static EXITING: AtomicBool = AtomicBool::new(false);
-
-/// Tells `exit` from `dlclose`, which unregister a library in the same way.
-pub fn is_exiting() -> bool {
-    EXITING.load(Ordering::Relaxed)
-}
-
-/// Arranges for [`is_exiting`] to be true before any exit handler runs. `exit` starts by destroying
-/// the thread's own variables, which on the main thread happens at no other time.
-pub fn watch_for_exit() {
-    struct Watch;
-    impl Drop for Watch {
-        fn drop(&mut self) {
-            EXITING.store(true, Ordering::Relaxed);
-        }
-    }
-    thread_local!(static WATCH: Watch = const { Watch });
-    // SAFETY: no preconditions.
-    if unsafe { libc::gettid() == libc::getpid() } {
-        let _ = WATCH.try_with(|_| {});
-    }
 }
 
 /// A panic in `handler` aborts.
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: this library is never unloaded.
     unsafe { libc::atexit(handler) };
+}
+
+pub fn is_main_thread() -> bool {
+    // SAFETY: no preconditions.
+    unsafe { libc::gettid() == libc::getpid() }
+}
+
+/// `exit` starts by destroying the thread's own variables, which on the main thread happens at no
+/// other time. On any other thread, and after the first call, this does nothing.
+pub fn before_exit_handlers(handler: extern "C" fn()) {
+    type Register = unsafe extern "C" fn(extern "C" fn(), *mut c_void, *mut c_void) -> c_int;
+    static REGISTERED: std::sync::Once = std::sync::Once::new();
+    // SAFETY: the function has that type, and a handler may ignore its argument. It is looked up
+    // because the build script hides it from the linker.
+    unsafe {
+        if is_main_thread()
+            && let Ok(register) = Library::this().get::<Register>(c"__cxa_thread_atexit_impl")
+        {
+            REGISTERED.call_once(|| _ = register(handler, null_mut(), own_address().pointer()));
+        }
+    }
 }
 
 /// The return address of the innermost call into this library. It walks the stack, which spares the
@@ -155,10 +157,7 @@ pub fn caller() -> HostAddr {
         c_int::from(!(own[0]..own[1]).contains(found))
     }
     static OWN: std::sync::LazyLock<HostRange> = std::sync::LazyLock::new(|| {
-        Objects::now()
-            .holding(HostAddr::of(&raw const EXITING))
-            .map(Object::extent)
-            .unwrap_or_default()
+        Objects::now().holding(own_address()).map(Object::extent).unwrap_or_default()
     });
     let mut search = Search { own: [OWN.begin.0, OWN.end.0], found: 0 };
     // SAFETY: `visit` has the callback's type, and `search` outlives the call.

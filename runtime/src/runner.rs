@@ -75,12 +75,12 @@ fn idle_runner() -> Result<Arc<Runner>> {
     Ok(runner)
 }
 
-/// As much as the main thread has, since the same kernel may run on either.
+/// As much as the main thread or a team's has, since the same kernel may run on any of them.
 fn stack_bytes() -> usize {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is valid to write.
     unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
-    limit.rlim_cur.clamp(8 << 20, 1 << 30) as usize
+    (limit.rlim_cur.clamp(8 << 20, 1 << 30) as usize).max(crate::libomp::stack_bytes())
 }
 
 /// Runs `work` on a thread outside any team, and waits for it.

@@ -2,7 +2,7 @@
 //!
 //! The shared heap must not serve such a thread. And a forked child lacks the other threads: what
 //! they held stays held, and those that waited stay in the locks' queues. No lock can be trusted
-//! then, so every use of one lies within a [`Visit`].
+//! then, so every entry point is a [`Visit`].
 #![forbid(unsafe_code)]
 
 use crate::observe;
@@ -21,7 +21,7 @@ struct Visitor {
     is_inside: Cell<bool>,
 }
 
-// No destructor: registering one allocates and takes the dynamic linker's lock.
+// No destructor: registering one allocates, and the shared heap's `malloc` comes here.
 thread_local! {
     static THIS_THREAD: Visitor =
         const { Visitor { counter: Cell::new(None), is_inside: Cell::new(false) } };
@@ -69,11 +69,15 @@ pub extern "C" fn is_inside() -> bool {
     THIS_THREAD.with(|visitor| visitor.is_inside.get())
 }
 
+pub fn others_are_inside() -> bool {
+    let visitors: u32 = VISITORS.iter().map(|counter| counter.0.load(Ordering::Acquire)).sum();
+    visitors > is_inside().into()
+}
+
 /// For `pthread_atfork`.
 pub extern "C" fn in_forked_child() {
     observe::stop();
-    let visitors: u32 = VISITORS.iter().map(|counter| counter.0.load(Ordering::Acquire)).sum();
-    FORKED_AT_WORK.fetch_or(visitors > is_inside().into(), Ordering::Relaxed);
+    FORKED_AT_WORK.fetch_or(others_are_inside(), Ordering::Relaxed);
 }
 
 /// Whether this process was forked while another thread was inside.

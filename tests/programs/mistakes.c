@@ -1,5 +1,8 @@
 // Programs that must be stopped. Each case does one thing right first.
 #include "check.h"
+#include <pthread.h>
+#include <unistd.h>
+#line 3
 
 static int a[100];
 
@@ -68,6 +71,16 @@ static void in_many_threads(void) {
   }
 }
 
+static void *wait_for_input(void *stream) { return (void *)(intptr_t)fgetc(stream); }
+
+static void while_a_thread_reads(void) {
+  int ends[2];
+  pthread_t thread;
+  CHECK(!pipe(ends) && !pthread_create(&thread, NULL, wait_for_input, fdopen(ends[0], "r")));
+  usleep(100000);
+  bad_device();
+}
+
 MAIN(CASE(overlap), CASE(absent_in_region), CASE(absent_in_update), CASE(absent_in_exit),
      CASE(bad_device), CASE(bad_device_in_routine), CASE(double_free), CASE(negative_length),
-     CASE(too_large), CASE(in_many_threads))
+     CASE(too_large), CASE(in_many_threads), CASE(while_a_thread_reads))

@@ -47,6 +47,15 @@ static void fork_again_and_again(void) {
   }
 }
 
+static void *block;
+static void free_the_block(void) { omp_target_free(block, 0); }
+
+static void free_in_a_child(void) {
+  block = omp_target_alloc(8, 0);
+  offload();
+  CHECK(status_of(free_the_block) == 0);
+}
+
 static void list_files(void) { execlp("ls", "ls", "-l", "/proc/self/fd", NULL); }
 
 static void exec_inherits_no_file(void) {
@@ -118,6 +127,36 @@ static void exit_during_a_region(void) {
   exit(7);
 }
 
+// The driver is still building the kernel.
+static void exit_during_a_first_launch(void) {
+  int value = 0;
+#pragma omp target enter data map(to : value)
+  spin(1);
+  exit(7);
+}
+
+static void *offload_for_ever(void *started) {
+  offload();
+  pthread_barrier_wait(started);
+  for (;;) offload();
+}
+
+static void exit_while_a_thread_offloads(void) {
+  static pthread_barrier_t started;
+  pthread_t thread;
+  pthread_barrier_init(&started, NULL, 2);
+  pthread_create(&thread, NULL, offload_for_ever, &started);
+  pthread_barrier_wait(&started);
+  usleep(10000);
+  exit(7);
+}
+
+static void first_launch_in_an_exit_handler(void) {
+  atexit(offload);
+  spin(1);
+#pragma omp taskwait
+}
+
 static void interrupted_during_a_region(void) {
   // A test runner in the background may have passed on an ignored SIGINT.
   signal(SIGINT, SIG_DFL);
@@ -131,4 +170,6 @@ static void interrupted_during_a_region(void) {
 
 MAIN(CASE(fork_before_offloading), CASE(fork_after_offloading), CASE(fork_again_and_again),
      CASE(exec_inherits_no_file), CASE(fork_while_another_thread_copies),
-     CASE(fork_among_busy_threads), CASE(exit_during_a_region), CASE(interrupted_during_a_region))
+     CASE(fork_among_busy_threads), CASE(exit_during_a_region), CASE(interrupted_during_a_region),
+     CASE(exit_during_a_first_launch), CASE(first_launch_in_an_exit_handler),
+     CASE(exit_while_a_thread_offloads), CASE(free_in_a_child))

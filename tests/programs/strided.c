@@ -48,6 +48,31 @@ static void a_block_of_three_dimensions(void) {
   expect_sent(t[0][0], UINT64_C(0xF) << 12 | UINT64_C(0xF) << 28);
 }
 
+// Such a dimension looks like the record that closes the compiler's list.
+static void a_last_dimension_of_one_element(void) {
+  int t[3][4][4];
+  volatile int one = 1;
+  prepare(t[0][0]);
+#pragma omp target update to(t[1 : 2][2 : 1][0 : 1])
+  expect_sent(t[0][0], AT(24) | AT(40));
+  prepare(t[0][0]);
+#pragma omp target update to(t[1 : one][0 : one : 2][0 : one])
+  expect_sent(t[0][0], AT(16));
+}
+
+struct cell { int *value; };
+#pragma omp declare mapper(struct cell c) map(c, c.value[0 : 1])
+
+static void through_a_mapper(void) {
+  int values[4] = {1, 1, 1, 1};
+  struct cell cells[4] = {{values}, {values + 1}, {values + 2}, {values + 3}};
+#pragma omp target enter data map(to : cells[0 : 4])
+  memset(values, 0, sizeof values);
+#pragma omp target update from(cells[1 : 2 : 2])
+#pragma omp target exit data map(release : cells[0 : 4])
+  CHECK(!values[0] && values[1] && !values[2] && values[3]);
+}
+
 static void members_of_a_struct(void) {
   int store[N];
   struct { double lead; int *pointer; int array[N]; } s = {0, store};
@@ -68,4 +93,5 @@ static void back_to_the_host(void) {
 }
 
 MAIN(CASE(one_dimension_with_an_offset), CASE(steps_in_two_dimensions),
-     CASE(a_block_of_three_dimensions), CASE(members_of_a_struct), CASE(back_to_the_host))
+     CASE(a_block_of_three_dimensions), CASE(a_last_dimension_of_one_element),
+     CASE(through_a_mapper), CASE(members_of_a_struct), CASE(back_to_the_host))

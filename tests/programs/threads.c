@@ -1,8 +1,9 @@
 // Regions from several threads and tasks. Run with OMP_NUM_THREADS=2.
 #include "check.h"
+#include <unistd.h>
 
 #pragma omp declare target
-int arrived;
+int arrived, table[4];
 #pragma omp end declare target
 
 // Each region waits for the other, so this ends well only if they run at the same time.
@@ -84,5 +85,43 @@ static void a_count_and_its_copy_are_one_step(void) {
   for (int i = 0; i < THREADS; i++) CHECK(data[N - 2 - i] == ROUNDS);
 }
 
+struct holder { int *pointer; };
+#pragma omp declare mapper(deep : struct holder h) map(h, h.pointer[0 : 4])
+
+// Under zero-copy every kernel borrows the holder's pointer, and puts it back at its end.
+static void an_unmapped_holder_is_left_alone(void) {
+  struct holder holder = {table};
+#pragma omp target enter data map(to : holder)
+#pragma omp target
+  {}
+#pragma omp target enter data map(mapper(deep), to : holder)
+#pragma omp target nowait
+  usleep(200000);
+  usleep(50000);
+#pragma omp target exit data map(mapper(deep), delete : holder)
+  *(int *volatile *)&holder.pointer = NULL;
+#pragma omp taskwait
+  CHECK(!*(int *volatile *)&holder.pointer);
+}
+
+__attribute__((noinline)) static int fill_32_mib_of_stack(void) {
+  volatile char bytes[32 << 20];
+  int sum = 0;
+  for (int i = 1; i <= 32 << 10; i++) sum += bytes[sizeof bytes - (i << 10)] = 1;
+  return sum;
+}
+
+// Run with OMP_STACKSIZE=64M.
+static void a_region_has_its_threads_stack(void) {
+  int sum = 0;
+#pragma omp parallel num_threads(2)
+  if (omp_get_thread_num() == 1) {
+#pragma omp target map(tofrom : sum)
+    sum = fill_32_mib_of_stack();
+  }
+  CHECK(sum == 32 << 10);
+}
+
 MAIN(CASE(nowait_regions_overlap), CASE(dependences_order_data_and_kernels),
-     CASE(each_region_has_a_context_of_its_own), CASE(a_count_and_its_copy_are_one_step))
+     CASE(each_region_has_a_context_of_its_own), CASE(a_count_and_its_copy_are_one_step),
+     CASE(an_unmapped_holder_is_left_alone), CASE(a_region_has_its_threads_stack))

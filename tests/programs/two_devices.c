@@ -1,9 +1,12 @@
 // Each device has its own table and globals.
 #include "check.h"
+#include <pthread.h>
 
 #pragma omp declare target
 int counter = 10;
 #pragma omp end declare target
+
+static void *default_device(void *unused) { return (void *)(intptr_t)DEVICE; }
 
 int main(void) {
   CHECK(omp_get_num_devices() == 2 && HOST == 2);
@@ -25,5 +28,9 @@ int main(void) {
   CHECK(back == 11);
 #pragma omp target map(from : back)
   back = omp_get_device_num();
+  pthread_t thread;
+  void *on_another_thread;
+  CHECK(!pthread_create(&thread, NULL, default_device, NULL) && !pthread_join(thread, &on_another_thread));
+  CHECK((intptr_t)on_another_thread == back);
   printf("default %d\n", back);
 }

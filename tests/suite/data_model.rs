@@ -131,7 +131,8 @@ fn descriptors_old_entry_points_and_a_leading_requires_record() {
 fn threads_and_tasks() {
     for program in from_both_compilers("threads.c", &[]) {
         for mode in MODES {
-            let outcome = program.run().mode(mode).env("OMP_NUM_THREADS", "2").finish();
+            let run = program.run().mode(mode).env("OMP_NUM_THREADS", "2");
+            let outcome = run.env("OMP_STACKSIZE", "64M").finish();
             outcome.assert_passed().assert_ran_on(mode.plugin, "native");
         }
     }

@@ -46,6 +46,28 @@ fn libraries_open_and_close_in_any_order_and_start_afresh() {
 }
 
 #[test]
+fn a_device_constructor_uses_the_devices_instance_of_a_librarys_global() {
+    let build = Build::new("libraries/constructed.cpp").beside(&counter_library());
+    build.flags(["-lcounter"]).build().passes_in_every_mode(&[]);
+}
+
+#[test]
+fn libraries_work_during_exit_and_on_several_threads() {
+    let answering = |name, answer: u32| {
+        Build::new("libraries/answer.c").shared_library(name).flags([format!("-DANSWER={answer}")])
+    };
+    let first = answering("one", 1).build();
+    answering("two", 2).beside(&first).build();
+    answering("three", 3).beside(&first).build();
+    let program = Build::new("libraries/edges.c").beside(&first).flags(["-rdynamic"]).build();
+    for case in
+        ["closed_in_an_exit_handler", "exit_from_another_thread", "kernels_share_a_global_at_once"]
+    {
+        program.passes_in_every_mode(&[case]);
+    }
+}
+
+#[test]
 fn offloading_works_from_the_first_constructor_to_the_last_destructor() {
     for compiler in [Compiler::Clang22, Compiler::Clang19] {
         let program = Build::new("lifetime.cpp").compiler(compiler).build();

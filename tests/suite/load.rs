@@ -2,7 +2,7 @@
 //! With `--release` the soaks have their full length.
 
 use crate::libraries::opener;
-use ompzc_tests::{Build, Compiler, Driver, MODES, Mode, Outcome, clean, product_folder};
+use ompzc_tests::{Build, Compiler, Driver, MODES, Mode, Outcome, clean, drivers, product_folder};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
@@ -80,6 +80,28 @@ fn a_forked_child_works_or_is_refused() {
         outcome.context()
     );
     assert_eq!(outcome.stdout, "child 1\n");
+
+    // A GPU's driver would free the parent's block. The parent itself frees only `value`'s.
+    let run = kernels.run().driver(Driver::DebianPocl).pose("discrete").args(["free_in_a_child"]);
+    let (outcome, calls) = run.env("OMPZC_POOL_LIMIT", "0").finish_with_calls();
+    outcome.assert_passed();
+    assert_eq!(calls.iter().filter(|call| *call == "clSVMFree").count(), 1);
+}
+
+#[test]
+fn no_thread_uses_a_driver_that_exit_has_shut_down() {
+    let program = Build::new("process.c").compiler(Compiler::Ompzc).build();
+    for driver in drivers() {
+        let cache = tempfile::tempdir().unwrap();
+        let run =
+            |case| program.run().driver(driver).env("XDG_CACHE_HOME", cache.path()).args([case]);
+        for case in ["exit_during_a_first_launch", "exit_while_a_thread_offloads"] {
+            let exited = run(case).finish();
+            let status = exited.assert_ran_on("opencl", "opencl").status;
+            assert!(status.code() == Some(7) && exited.stderr.is_empty(), "{}", exited.context());
+        }
+        run("first_launch_in_an_exit_handler").finish().assert_refused(&["process.c:", "exiting"]);
+    }
 }
 
 #[test]

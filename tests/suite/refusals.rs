@@ -5,7 +5,7 @@ use ompzc_tests::{Build, Compiler, MODES, Program, product_folder};
 #[test]
 fn mistakes_name_their_variable_and_line() {
     let program = Build::new("mistakes.c").build();
-    let cases: [(&str, &[&str]); 9] = [
+    let cases: [(&str, &[&str]); 10] = [
         (
             "overlap",
             &["mistakes.c:13: `a[15:10]` (40 bytes", "overlaps `a[10:10]`", "mistakes.c:8)"],
@@ -17,6 +17,7 @@ fn mistakes_name_their_variable_and_line() {
         ("bad_device_in_routine", &["there is no device -2"]),
         ("double_free", &["omp_target_free", "freed twice"]),
         ("negative_length", &["`a[0:length]` has a size of -8 bytes"]),
+        ("while_a_thread_reads", &["there is no device 7"]),
         ("in_many_threads", &["`a[0:1]`", "`present`"]),
     ];
     for (mode, (case, parts)) in

@@ -1,6 +1,6 @@
 //! Turns the compiler's parallel arrays into map items, with mappers and strides expanded.
 
-use crate::address::{HostAddr, HostRange};
+use crate::address::{HostAddr, HostRange, POINTER_BYTES};
 use crate::device::Device;
 use crate::error::{self, Fault, Result};
 use crate::mapping::strided::{Dimension, Section, StrideError};
@@ -10,7 +10,6 @@ use crate::source::Name;
 use std::ffi::{c_char, c_void};
 use std::sync::Once;
 
-const POINTER_BYTES: u64 = size_of::<usize>() as u64;
 const MEMBER_OF_SHIFT: u32 = 48;
 
 pub type Pointer = *mut c_void;
@@ -122,7 +121,8 @@ impl Arrays {
                 let mapper = if self.mappers.is_null() { None } else { *self.mappers.add(index) };
                 match mapper {
                     _ if item.has(MapFlags::NON_CONTIG) => {
-                        self.expand_section(count, item, device, out)?
+                        let runs = self.runs_of(count, item, device)?;
+                        expand_runs(&runs, mapper, raw, item, out)?
                     }
                     Some(mapper) if item.is_sized_data() => {
                         expand_mapper(mapper, raw, item, follow, out)?
@@ -135,20 +135,20 @@ impl Arrays {
     }
 
     #[cold]
-    unsafe fn expand_section(
+    unsafe fn runs_of(
         self,
         count: usize,
         item: MapItem,
         device: &Device,
-        out: &mut Vec<MapItem>,
-    ) -> Result<()> {
+    ) -> Result<Vec<HostRange>> {
         let refused = |cause| Fault::Stride { name: item.name, cause };
         // SAFETY: the promise made to `decode`. Such an item's `begin` leads to its dimensions.
         let (raw, all) =
             unsafe { (self.raw(item.position as usize), (0..count).map(|it| self.raw(it))) };
-        // SAFETY: as above; reading stops at the closing record.
+        // SAFETY: as above. Reading stops just past the closing record, still in the caller's stack.
         let record = |index| unsafe { raw.begin.cast::<Dimension>().add(index).read() };
-        let section = Section::read(raw.size as u64, record).map_err(refused)?;
+        let text = item.name.expression();
+        let section = Section::read(raw.size as u64, text.as_deref(), record).map_err(refused)?;
         let start = match raw.parent().filter(|_| !item.has(MapFlags::PTR_AND_OBJ)) {
             // A member array's base is the struct's. Only the parent item knows where it starts.
             Some(parent) => match (
@@ -159,7 +159,7 @@ impl Arrays {
                 _ => Err(refused(StrideError::AmongMembers))?,
             },
             None => {
-                let (entry, text) = (device.mapping_for_pointer(item.base), item.name.expression());
+                let entry = device.mapping_for_pointer(item.base);
                 let mapped = entry.as_ref().map(|entry| entry.host);
                 let start = section.start(item.base, text.as_deref(), mapped).map_err(refused)?;
                 if start.is_guess && entry.is_some_and(|entry| entry.storage != Storage::Shared) {
@@ -168,9 +168,33 @@ impl Arrays {
                 start.address
             }
         };
-        section.for_each_run(start, &mut |range| out.push(MapItem { range, ..item }));
-        Ok(())
+        let mut runs = Vec::new();
+        section.for_each_run(start, &mut |run| runs.push(run));
+        Ok(runs)
     }
+}
+
+#[cold]
+unsafe fn expand_runs(
+    runs: &[HostRange],
+    mapper: Option<Mapper>,
+    raw: Raw,
+    item: MapItem,
+    out: &mut Vec<MapItem>,
+) -> Result<()> {
+    let kind = raw.kind & !(MapFlags::NON_CONTIG.bits() as i64);
+    runs.iter().try_for_each(|&range| {
+        let item = MapItem { range, ..item };
+        let raw = Raw { begin: range.begin.pointer(), size: range.bytes() as i64, kind, ..raw };
+        match mapper {
+            // SAFETY: the promise made to `decode`; a run is an array of the mapper's type.
+            Some(mapper) => unsafe { expand_mapper(mapper, raw, item, true, out) },
+            None => {
+                out.push(item);
+                Ok(())
+            }
+        }
+    })
 }
 
 /// Not an error, since most such sections have no step at all and are moved rightly.
@@ -178,8 +202,8 @@ fn warn_of_guessed_step() {
     static WARNED: Once = Once::new();
     WARNED.call_once(|| {
         error::warn(
-            "`target update` of a multi-dimensional section: the compiler does not pass an outer \
-             dimension's step, so one other than 1 may move the wrong rows; compile with -g",
+            "the compiler does not fully describe a strided or multi-dimensional `target update`, \
+             so an outer step other than 1 may move the wrong rows; compile with -g",
         )
     });
 }

@@ -49,6 +49,7 @@ fn at_site<T>(site: Site, body: impl FnOnce() -> Result<T>) -> T {
     if visit::was_forked_at_work() {
         error::fatal(&Fault::ForkedAtWork.into(), site);
     }
+    crate::ending::hold_other_threads();
     let _visit = Visit::begin();
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(value)) => value,

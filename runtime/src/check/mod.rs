@@ -95,7 +95,7 @@ extern "C" fn inspect_leftovers() {
     }
 }
 
-/// Forgets the variables of a library that is being closed.
+/// Forgets the variables of a library that has been closed.
 pub fn forget(device: &Identity, extent: HostRange) {
     if let Some(shadows) = DEVICES.lock().get_mut(&device.number) {
         shadows.forget(extent);

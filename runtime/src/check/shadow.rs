@@ -13,7 +13,7 @@ use std::ops::Range;
 
 /// The device's bytes are read this many at a time, so that they are compared from the cache.
 const CHUNK_BYTES: usize = 256 << 10;
-const POINTER_BYTES: usize = size_of::<u64>();
+const POINTER_BYTES: usize = crate::address::POINTER_BYTES as usize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {

@@ -79,7 +79,11 @@ impl Device {
     /// Looks at what is still mapped when the program exits.
     pub fn check_leftovers(&'static self) -> Result<()> {
         // A thread that is still at work must not hold the exit up.
-        let Some(_state) = self.state.try_lock_for(Duration::from_secs(1)) else { return Ok(()) };
+        let lock = || self.state.try_lock_for(Duration::from_secs(1));
+        if lock().is_some() {
+            self.unload_all_but(&crate::registry::libraries());
+        }
+        let Some(_state) = lock() else { return Ok(()) };
         with_workspace(|work| {
             let memories = &mut Through(work.lanes.to(self)?);
             check::with_shadows(self.identity, |shadows| shadows.inspect_leftovers(memories))

@@ -9,12 +9,12 @@ use crate::library::Library;
 use crate::mapping::{Residence, Step, Way};
 use crate::observe::{self, Event};
 use crate::source::{Name, Site};
-use crate::{check, ompt, registry};
+use crate::{check, ending, ompt, registry};
 use hashbrown::HashMap;
 use ompzc_loader::entry::{Entry, EntryKind};
 use ompzc_plugin_api::client::{Image, Kernel};
 use ompzc_plugin_api::{ErrorKind, ImageKind, ImageSource};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 pub(super) struct LoadedKernel {
@@ -47,6 +47,7 @@ struct LoadedLibrary {
 struct Owner {
     _image: Arc<Image>,
     users: usize,
+    is_reflected: Arc<AtomicBool>,
 }
 
 #[derive(Default)]
@@ -91,35 +92,43 @@ struct Counterpart {
 }
 
 impl Device {
-    /// This device, with the image of every registered library loaded.
+    /// This device, with the image of every registered library loaded, and of no other.
     #[inline]
     pub fn with_images(&'static self) -> Result<&'static Self> {
         if self.loaded_generation.load(Ordering::Acquire) != registry::generation() {
-            self.load_new_libraries()?;
+            self.catch_up()?;
         }
         Ok(self)
     }
 
     #[cold]
-    fn load_new_libraries(&'static self) -> Result<()> {
+    fn catch_up(&'static self) -> Result<()> {
         let loading = self.loading.lock();
         if loading.replace(true) {
             return Ok(());
         }
         let generation = registry::generation();
         let libraries = registry::libraries();
+        self.unload_all_but(&libraries);
         if libraries.iter().any(|library| library.offer.unified) {
             self.require_unified_memory();
         }
-        for library in libraries.iter().filter(|library| library.has_device_code()) {
-            let same = |loaded: &LoadedLibrary| Arc::ptr_eq(&loaded.library, library);
-            if !self.state.lock().images.libraries.iter().any(same) {
+        for library in &libraries {
+            if !self.has_loaded(library) {
+                ending::watch();
                 with_workspace(|work| self.load(library, work.lanes.to(self)?))?;
             }
         }
-        self.loaded_generation.store(generation, Ordering::Release);
+        // Nothing tells when a withdrawn library has left, so each construct looks again.
+        if !libraries.iter().any(|library| library.is_withdrawn()) {
+            self.loaded_generation.store(generation, Ordering::Release);
+        }
         loading.set(false);
         Ok(())
+    }
+
+    pub fn has_loaded(&self, library: &Arc<Library>) -> bool {
+        self.state.lock().images.libraries.iter().any(|it| Arc::ptr_eq(&it.library, library))
     }
 
     /// For a library that arrives after the device was opened. Existing mappings stay as they are.
@@ -132,10 +141,14 @@ impl Device {
         }
     }
 
-    /// The state is not locked while the plugin loads: a `dlclose` on another thread holds the
-    /// dynamic linker's lock, and needs ours.
+    /// The state is not locked while the plugin loads, since an image's constructors may need it.
+    /// So may a `dlclose` on another thread, which holds the dynamic linker's lock.
     fn load(&self, library: &Arc<Library>, lane: &mut Lane) -> Result<()> {
-        let kind = match library.offer.choose(&self.identity.info, self.settings.image) {
+        let kind = match library.has_device_code() {
+            true => library.offer.choose(&self.identity.info, self.settings.image),
+            false => Err("it has no device code".into()),
+        };
+        let kind = match kind {
             Ok(kind) => kind,
             Err(why) => {
                 let images = &mut self.state.lock().images;
@@ -158,17 +171,13 @@ impl Device {
         };
         ompt::loading(self.identity, source.bytes, library.descriptor);
         // SAFETY: the image is part of the program.
-        let image = unsafe { self.driver.load_image(&source) }
+        let image = (self.making_room(|| unsafe { self.driver.load_image(&source) }))
             .map_err(|it| self.load_failure(library, it))?;
         let mut counterparts = Vec::new();
         for entry in &library.entries {
             counterparts.extend(self.counterpart(library, entry, &image, lane)?);
         }
         let mut state = self.state.lock();
-        if library.withdrawn.load(Ordering::SeqCst) {
-            drop(state);
-            return Ok(());
-        }
         observe::emit(|| Event::Image { device: self.identity, library: &library.path, kind });
         if state.unified {
             point_references_at_host(library, &counterparts, lane)?;
@@ -242,11 +251,14 @@ impl Device {
                 if residence == Residence::Global && entry.device != device {
                     let (bytes, original) = (host.bytes(), entry.device);
                     mirrors.list.push(Mirror { name, bytes, original, reflection: device });
+                    owner.is_reflected.store(true, Ordering::Relaxed);
                 }
                 continue;
             }
             let entry = state.table.insert_resident(host, device, residence, name)?;
-            state.images.owners.insert(host.begin, Owner { _image: Arc::clone(&image), users: 1 });
+            let is_reflected = Arc::clone(&mirrors.is_reflected);
+            let owner = Owner { _image: Arc::clone(&image), users: 1, is_reflected };
+            state.images.owners.insert(host.begin, owner);
             let step = &Step::Mapped { name, range: host, entry, new: true };
             observe::emit(|| Event::Step { origin: self.origin(Site::default()), step });
         }
@@ -267,9 +279,19 @@ impl Device {
         Ok(())
     }
 
-    /// Forgets a library that is being closed, so that opening it again starts afresh.
+    pub(super) fn unload_all_but(&self, kept: &[Arc<Library>]) {
+        let mut gone: Vec<_> =
+            self.state.lock().images.libraries.iter().map(|it| Arc::clone(&it.library)).collect();
+        gone.retain(|library| {
+            library.is_withdrawn() && !kept.iter().any(|it| Arc::ptr_eq(it, library))
+        });
+        gone.iter().for_each(|library| self.unload(library));
+    }
+
+    /// Forgets a closed library, so that opening it again starts afresh.
     pub fn unload(&self, library: &Arc<Library>) {
         let mut state = self.state.lock();
+        self.settled.wait_while(&mut state, |it| it.table.is_busy(library.extent));
         let State { table, memory, images, .. } = &mut *state;
         let place = images.libraries.iter().position(|it| Arc::ptr_eq(&it.library, library));
         let loaded = place.map(|place| images.libraries.remove(place));
@@ -321,12 +343,11 @@ fn point_references_at_host(
     globals: &[Counterpart],
     lane: &mut Lane,
 ) -> Result<()> {
-    let references: hashbrown::HashSet<_> = (library.entries.iter())
-        .filter_map(|entry| (entry.kind == EntryKind::Reference).then_some(entry.host_address))
-        .collect();
-    for global in globals.iter().filter(|global| references.contains(&global.host.begin.0)) {
-        // SAFETY: the library is not withdrawn, and cannot be unloaded while the state is locked.
-        unsafe { lane.copy(Way::ToDevice, global.host, global.device, global.name) }?;
+    for global in globals {
+        if let Some(value) = library.references.get(&global.host.begin) {
+            // SAFETY: the global is a pointer, and the lane finishes while the library is borrowed.
+            unsafe { lane.write_pointer(global.device, value, global.name) }?;
+        }
     }
     lane.finish()
 }

@@ -2,8 +2,8 @@
 
 use super::images::LoadedKernel;
 use super::lane::Lane;
-use super::{Device, State, Workspace, data, loans};
-use crate::address::{DeviceAddr, HostAddr};
+use super::{Device, State, Workspace, data};
+use crate::address::HostAddr;
 use crate::error::Result;
 use crate::mapping::{MapFlags, MapItem, Role, Translation};
 use crate::observe::{self, Construct, Event};
@@ -26,6 +26,8 @@ struct Entered {
     /// The copies in, the kernel and the copies out are queued together, with one wait. The region's
     /// new entries stay busy until then, so this is for a region that no other is likely to meet.
     pipelined: bool,
+    /// The device has lent pointers.
+    borrows: bool,
 }
 
 impl Device {
@@ -41,7 +43,8 @@ impl Device {
         // SAFETY: the caller's promise, for each step in turn. The plans and patches stay as they are
         // until the lane is finished.
         unsafe {
-            let Entered { kernel, pipelined } = self.enter_region(region, in_team, work)?;
+            let Entered { kernel, pipelined, borrows } =
+                self.enter_region(region, in_team, work)?;
             let has_private = work.items.iter().any(MapItem::is_private);
             if has_private {
                 self.place_private(region.site, work)?;
@@ -52,9 +55,9 @@ impl Device {
             let (name, image, geometry) = (&kernel.name, kernel.kind, region.geometry);
             observe::emit(|| Event::Launch { origin, kernel: name, image, geometry });
             lane.metered_launch(origin, (name, &geometry), |lane| {
-                match work.loans.is_empty() && kernel.mirrors.is_empty() {
+                match !borrows && kernel.mirrors.is_alone() {
                     true => self.start_kernel(&kernel, &launch, in_team, lane),
-                    false => self.run_with_care(&kernel, &launch, in_team, &work.loans, lane),
+                    false => self.run_with_care(&kernel, &launch, in_team, borrows, lane),
                 }
             })?;
             if pipelined {
@@ -80,7 +83,7 @@ impl Device {
         in_team: bool,
         work: &mut Workspace,
     ) -> Result<Entered> {
-        let Workspace { items, translations, plan, returns, loans, lanes, .. } = work;
+        let Workspace { items, translations, plan, returns, lanes, .. } = work;
         let mut state = self.lock_for(items);
         let kernel = state.images.kernel(region.id)?;
         let rules = self.rules(&state, region.site);
@@ -88,10 +91,7 @@ impl Device {
         table.enter(items, &rules, memory, plan)?;
         table.note_launch();
         data::translate(table, items, plan, translations);
-        loans.clear();
-        if !table.lent_pointers().is_empty() {
-            loans.extend(table.lent_pointers().iter().map(|(&at, &value)| (at, value)));
-        }
+        let borrows = !table.lent_pointers().is_empty();
         let pipelined = !in_team
             && !self.identity.has(Capabilities::IMMEDIATE_COPIES)
             && !observe::is_stepwise();
@@ -108,7 +108,7 @@ impl Device {
             // SAFETY: the promise made to `run_region`.
             unsafe { self.carry_out(&mut state, plan, lanes, region.site) }?;
         }
-        Ok(Entered { kernel, pipelined })
+        Ok(Entered { kernel, pipelined, borrows })
     }
 
     #[inline]
@@ -152,7 +152,7 @@ impl Device {
             |cause| self.identity.failure(format!("run the kernel {}", kernel.name), cause);
         let (handle, queue) = (kernel.handle().map_err(failure)?, &mut lane.queue);
         // SAFETY: the promise made to `run_region`; the region holds its entries until it exits.
-        let mut start = move || unsafe { queue.launch(handle, launch) };
+        let mut start = move || self.making_room(|| unsafe { queue.launch(handle, launch) });
         match in_team && kernel.kind == ImageKind::Native {
             true => runner::run_outside_teams(start)?.map_err(failure),
             false => start().map_err(failure),
@@ -166,14 +166,14 @@ impl Device {
         kernel: &LoadedKernel,
         launch: &Launch<'_>,
         in_team: bool,
-        lent: &[(HostAddr, DeviceAddr)],
+        borrows: bool,
         lane: &mut Lane,
     ) -> Result<()> {
         // SAFETY: the promise made to `run_region`. Lent pointers lie in mapped data.
         unsafe {
             lane.finish()?;
-            let _loan = loans::Loan::start(lent);
-            kernel.mirrors.around(lane, |lane| {
+            let _loan = borrows.then(|| self.borrow_pointers());
+            kernel.mirrors.around(&self.mirroring, lane, |lane| {
                 self.start_kernel(kernel, launch, in_team, lane)?;
                 lane.finish()
             })

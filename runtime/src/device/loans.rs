@@ -1,34 +1,39 @@
 //! Pointers in shared memory that hold a device address for the length of one kernel.
 
-use crate::address::{DeviceAddr, HostAddr};
+use super::Device;
+use crate::address::HostAddr;
 use parking_lot::{Mutex, MutexGuard};
 
 /// A pointer has one value at a time, so kernels that borrow pointers take turns, on all devices.
 static TURN: Mutex<()> = Mutex::new(());
 
 /// Gives the pointers back when dropped.
-pub(super) struct Loan {
+pub(super) struct Loan<'a> {
+    device: &'a Device,
     host_values: Vec<(HostAddr, u64)>,
-    _turn: Option<MutexGuard<'static, ()>>,
+    _turn: MutexGuard<'static, ()>,
 }
 
-impl Loan {
+impl Device {
     /// # Safety
-    /// Each address is that of a pointer that stays valid to write until the loan is dropped.
-    pub unsafe fn start(lent: &[(HostAddr, DeviceAddr)]) -> Self {
-        let turn = (!lent.is_empty()).then(|| TURN.lock());
-        // SAFETY: the caller's promise.
-        let swap = |&(at, value): &(HostAddr, DeviceAddr)| (at, unsafe { replace(at, value.0) });
-        Self { host_values: lent.iter().map(swap).collect(), _turn: turn }
+    /// What is mapped is the program's valid data.
+    pub(super) unsafe fn borrow_pointers(&self) -> Loan<'_> {
+        let turn = TURN.lock();
+        let lent = self.state.lock().table.start_loan();
+        // SAFETY: the caller's promise; the holders stay mapped while the loan lasts.
+        let swapped = lent.into_iter().map(|(at, value)| (at, unsafe { replace(at, value.0) }));
+        Loan { device: self, host_values: swapped.collect(), _turn: turn }
     }
 }
 
-impl Drop for Loan {
+impl Drop for Loan<'_> {
     fn drop(&mut self) {
         for &(at, value) in &self.host_values {
-            // SAFETY: the promise made to `start`.
+            // SAFETY: as in `borrow_pointers`.
             unsafe { replace(at, value) };
         }
+        self.device.state.lock().table.end_loan();
+        self.device.settled.notify_all();
     }
 }
 

@@ -8,7 +8,9 @@ use crate::address::{DeviceAddr, HostAddr, HostRange};
 use crate::error::Result;
 use crate::mapping::Way;
 use crate::source::Name;
-use parking_lot::Mutex;
+use parking_lot::RwLock;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(super) struct Mirror {
     pub name: Name,
@@ -21,8 +23,8 @@ pub(super) struct Mirror {
 #[derive(Default)]
 pub(super) struct Mirrors {
     pub list: Vec<Mirror>,
-    /// Refreshing a mirror would undo the writes of a kernel that is using it.
-    turn: Mutex<()>,
+    /// Another image mirrors a global of this one.
+    pub is_reflected: Arc<AtomicBool>,
 }
 
 impl Mirror {
@@ -50,21 +52,28 @@ impl Mirror {
 }
 
 impl Mirrors {
+    /// Whether the image shares no global with another.
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.list.is_empty()
+    pub fn is_alone(&self) -> bool {
+        self.list.is_empty() && !self.is_reflected.load(Ordering::Relaxed)
     }
 
     /// Refreshes the mirrors, runs `kernel` to its end, and passes on the bytes that it changed.
+    /// Meanwhile no other kernel may use any instance, so the device's kernels take `turns`.
     ///
     /// # Safety
     /// The lane leads to the mirrors' device, where all the images concerned are still loaded.
     pub unsafe fn around(
         &self,
+        turns: &RwLock<()>,
         lane: &mut Lane,
         kernel: impl FnOnce(&mut Lane) -> Result<()>,
     ) -> Result<()> {
-        let _turn = (!self.is_empty()).then(|| self.turn.lock());
+        if self.list.is_empty() {
+            let _turn = turns.read();
+            return kernel(lane);
+        }
+        let _turn = turns.write();
         // SAFETY: the caller's promise; every buffer comes from `read`.
         unsafe {
             let mut snapshots = Vec::new();

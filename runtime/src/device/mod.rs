@@ -32,7 +32,7 @@ use crate::registry;
 use crate::settings::Settings;
 use crate::source::Site;
 use lock::{Condvar, Mutex, MutexGuard};
-use ompzc_plugin_api::{Capabilities, DeviceInfo, client};
+use ompzc_plugin_api::{Capabilities, DeviceInfo, ErrorKind, client};
 use parking_lot::ReentrantMutex;
 use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
@@ -95,6 +95,8 @@ pub struct Device {
     loaded_generation: AtomicU64,
     /// Held while images load; true inside the load, which an image's constructor may re-enter.
     loading: ReentrantMutex<Cell<bool>>,
+    /// Held while a kernel uses a global that several images define.
+    mirroring: parking_lot::RwLock<()>,
     /// Left by threads that have ended.
     spare_lanes: parking_lot::Mutex<Vec<lane::Lane>>,
 }
@@ -120,6 +122,7 @@ impl Device {
             settled: Condvar::new(),
             loaded_generation: AtomicU64::new(0),
             loading: ReentrantMutex::default(),
+            mirroring: Default::default(),
             spare_lanes: Default::default(),
         })
     }
@@ -150,8 +153,24 @@ impl Device {
         }
     }
 
+    /// For a plugin's call that allocates past the pool. The state must be unlocked.
+    #[inline]
+    fn making_room<T>(
+        &self,
+        mut call: impl FnMut() -> ompzc_plugin_api::Result<T>,
+    ) -> ompzc_plugin_api::Result<T> {
+        match call() {
+            Err(cause) if cause.kind == ErrorKind::OutOfMemory => {
+                self.state.lock().memory.pool.trim();
+                call()
+            }
+            outcome => outcome,
+        }
+    }
+
     pub fn dump_table(&self, site: Site) {
-        // Under the lock, since a `dlclose` takes names away.
+        // The names of a closed library are gone.
+        self.unload_all_but(&registry::libraries());
         let state = self.state.lock();
         observe::dump_table(self.origin(site), &state.table.mappings());
     }

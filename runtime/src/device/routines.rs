@@ -131,13 +131,7 @@ impl Device {
         let by_turns = self.identity.has(Capabilities::HOST_VISIBLE_BY_TURNS);
         let kind =
             if by_turns && self.reach() != Reach::Nothing { MemoryKind::Shared } else { kind };
-        let address = match self.driver.allocate(kind, bytes) {
-            Err(cause) if cause.kind == ErrorKind::OutOfMemory => {
-                self.state.lock().memory.pool.trim();
-                self.driver.allocate(kind, bytes)?
-            }
-            outcome => outcome?,
-        };
+        let address = self.making_room(|| self.driver.allocate(kind, bytes))?;
         let range = HostRange::new(HostAddr(address), bytes);
         self.state.lock().memory.host_visible.insert(range.begin, (range.end, kind));
         if by_turns {

@@ -2,7 +2,7 @@
 //! nothing.
 
 use super::lane::Lanes;
-use crate::address::{DeviceAddr, HostAddr};
+use crate::address::DeviceAddr;
 use crate::mapping::{MapItem, Plan, Translation};
 use ompzc_plugin_api::Argument;
 use std::cell::Cell;
@@ -22,7 +22,6 @@ pub struct Workspace {
     pub(super) arguments: Vec<Argument>,
     /// Pointers to write into firstprivate data: where, and what.
     pub(super) patches: Vec<(DeviceAddr, DeviceAddr)>,
-    pub(super) loans: Vec<(HostAddr, DeviceAddr)>,
     pub(super) lanes: Lanes,
 }
 

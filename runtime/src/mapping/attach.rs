@@ -5,13 +5,13 @@
 //! move, and the pointer is lent to the device for the length of each kernel instead.
 
 use super::entry::{EntryId, Marks, Traits};
-use super::plan::{Link, Movement, POINTER_BYTES};
+use super::plan::{Link, Movement};
 use super::table::Found;
 use super::{
     Attachment, MapFlags, MapItem, Plan, Residence, Role, Rules, Step, Storage, StorageReason,
     Table, TransferReason, Way,
 };
-use crate::address::{DeviceAddr, HostAddr, HostRange};
+use crate::address::{DeviceAddr, HostAddr, HostRange, POINTER_BYTES};
 
 impl Table {
     /// The entry that holds the item's pointer. The older scheme maps a pointer along with its

@@ -4,13 +4,13 @@
 //! block has none left. The entries stay until [`Table::sweep`], so that they can be copied first.
 
 use super::entry::{EntryId, Marks};
-use super::plan::{Movement, POINTER_BYTES};
+use super::plan::Movement;
 use super::table::Found;
 use super::{
     DeviceMemory, MapError, MapFlags, MapItem, Plan, Role, Rules, SkipReason, Step, Table,
     TransferReason, Way,
 };
-use crate::address::HostRange;
+use crate::address::{HostRange, POINTER_BYTES};
 
 impl Table {
     /// Plans `target exit data`, or the end of `target data`.

@@ -2,11 +2,9 @@
 
 use super::entry::{EntryId, Marks, Traits};
 use super::{MapItem, Mapping, Residence, Rules, Storage, Table, Translation};
-use crate::address::{DeviceAddr, HostAddr, HostRange};
+use crate::address::{DeviceAddr, HostAddr, HostRange, POINTER_BYTES};
 use crate::source::Name;
 use std::ops::Range;
-
-pub(super) const POINTER_BYTES: u64 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Way {

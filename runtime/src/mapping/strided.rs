@@ -34,17 +34,26 @@ pub struct Dimension {
     pub stride: u64,
 }
 
+impl Dimension {
+    fn could_lie_within(self, bytes: u64) -> bool {
+        let extent = self.count.saturating_sub(1).saturating_mul(self.stride);
+        self.stride > 0 && self.first < bytes && extent < bytes
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Section {
     /// Outermost first.
     dimensions: Vec<Dimension>,
     element_bytes: u64,
+    /// It could be read with fewer dimensions too.
+    is_guess: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Start {
     pub address: HostAddr,
-    /// A larger outer step would fit the mapping too.
+    /// A larger outer step would fit the mapping too, or the number of dimensions is in doubt.
     pub is_guess: bool,
 }
 
@@ -60,18 +69,36 @@ enum Step {
 impl Section {
     /// Reads records up to the closing one, `(0, 1, element size)`. `size` is their number, unless the
     /// section's length is only known at run time: then clang sends the innermost length in bytes.
-    pub fn read(size: u64, record: impl Fn(usize) -> Dimension) -> Result<Self, StrideError> {
-        let mut dimensions = vec![record(0)];
+    ///
+    /// A dimension `[0:1]` can look like the closing record. So reading goes on while the records
+    /// describe parts of that supposed element, and `text` has subscripts for them.
+    pub fn read(
+        size: u64,
+        text: Option<&str>,
+        record: impl Fn(usize) -> Dimension,
+    ) -> Result<Self, StrideError> {
+        let subscripts = written_steps(text).len();
+        let (mut dimensions, mut found) = (vec![record(0)], None::<Self>);
         for index in 1..=MAX_DIMENSIONS {
+            if found.is_some() && (1..index).contains(&subscripts) {
+                break;
+            }
             let (inner, next) = (dimensions[index - 1], record(index));
+            let room = found.as_ref().map_or(u64::MAX, |it| it.element_bytes);
+            if found.is_some() && !next.could_lie_within(room) {
+                break;
+            }
             let closes = (next.first, next.count) == (0, 1)
+                && next.stride <= room
                 && (size == index as u64 + 1 || Some(size) == inner.count.checked_mul(next.stride));
             if closes {
-                return Ok(Self { dimensions, element_bytes: next.stride });
+                let (dimensions, is_guess) =
+                    (dimensions.clone(), found.is_some() && subscripts == 0);
+                found = Some(Self { dimensions, element_bytes: next.stride, is_guess });
             }
             dimensions.push(next);
         }
-        Err(StrideError::Layout)
+        found.ok_or(StrideError::Layout)
     }
 
     /// Where the first element lies. `text` is the section as written, and `mapped` the mapping that
@@ -83,7 +110,11 @@ impl Section {
         mapped: Option<HostRange>,
     ) -> Result<Start, StrideError> {
         let (innermost, outer) = self.dimensions.split_last().ok_or(StrideError::Layout)?;
-        let steps = written_steps(text, self.dimensions.len());
+        let mut steps = written_steps(text);
+        let steps = match steps.len().checked_sub(self.dimensions.len()) {
+            Some(first) => steps.split_off(first),
+            None => vec![Step::Unknown; self.dimensions.len()],
+        };
         let mut starts =
             vec![base.0.wrapping_add(innermost.first.wrapping_mul(self.element_bytes))];
         let mut must_be_unique = false;
@@ -105,7 +136,7 @@ impl Section {
         if is_guess && must_be_unique {
             return Err(StrideError::AmbiguousStep);
         }
-        Ok(Start { address, is_guess })
+        Ok(Start { address, is_guess: is_guess || self.is_guess })
     }
 
     /// The pitches that dimension `depth` may have, for the smallest step first.
@@ -152,8 +183,8 @@ fn walk(dimensions: &[Dimension], at: u64, visit: &mut impl FnMut(u64)) {
     }
 }
 
-/// The steps of the last `dimensions` subscripts of a text such as `m[1:2:2][0:n]`.
-fn written_steps(text: Option<&str>, dimensions: usize) -> Vec<Step> {
+/// The step of each subscript of a text such as `m[1:2:2][0:n]`.
+fn written_steps(text: Option<&str>) -> Vec<Step> {
     let mut subscripts: Vec<Vec<String>> = Vec::new();
     let (mut depth, mut open_conditionals) = (0usize, 0usize);
     for character in text.unwrap_or_default().replace("::", "\0").chars() {
@@ -172,9 +203,6 @@ fn written_steps(text: Option<&str>, dimensions: usize) -> Vec<Step> {
         }
         depth += usize::from(matches!(character, '[' | '('));
     }
-    let Some(first) = subscripts.len().checked_sub(dimensions) else {
-        return vec![Step::Unknown; dimensions];
-    };
     let step_of = |parts: &Vec<String>| match &parts[..] {
         [_] | [_, _] => Step::Known(1),
         [_, _, step] if step.trim().is_empty() => Step::Known(1),
@@ -183,7 +211,7 @@ fn written_steps(text: Option<&str>, dimensions: usize) -> Vec<Step> {
         }
         _ => Step::Unknown,
     };
-    subscripts[first..].iter().map(step_of).collect()
+    subscripts.iter().map(step_of).collect()
 }
 
 #[cfg(test)]
@@ -192,10 +220,10 @@ mod tests {
 
     fn section(size: u64, records: &[(u64, u64, u64)]) -> Section {
         let record = |index: usize| {
-            let (first, count, stride) = records[index];
+            let (first, count, stride) = records.get(index).copied().unwrap_or_default();
             Dimension { first, count, stride }
         };
-        Section::read(size, record).unwrap()
+        Section::read(size, None, record).unwrap()
     }
 
     fn runs(section: &Section, text: Option<&str>, mapped_bytes: u64) -> Vec<(u64, u64)> {
@@ -236,7 +264,7 @@ mod tests {
 
     #[test]
     fn steps_are_read_past_nested_brackets_and_conditionals() {
-        let steps = written_steps(Some("s[i].m[a[0]:c ? 1 : 2][f(1):n:3][0:2:k][N::x:2]"), 4);
-        assert_eq!(steps, [Step::Known(1), Step::Known(3), Step::Variable, Step::Unknown]);
+        let steps = written_steps(Some("s[i].m[a[0]:c ? 1 : 2][f(1):n:3][0:2:k][N::x:2]"));
+        assert_eq!(steps[1..], [Step::Known(1), Step::Known(3), Step::Variable, Step::Unknown]);
     }
 }

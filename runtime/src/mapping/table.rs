@@ -30,6 +30,9 @@ pub struct Table {
     /// that each must hold while a kernel runs.
     pub(super) lent: BTreeMap<HostAddr, DeviceAddr>,
     pub(super) launches: u32,
+    /// A kernel has the lent pointers, which makes their holders busy.
+    on_loan: bool,
+    /// A loan counts as one.
     busy_entries: usize,
 }
 
@@ -177,8 +180,11 @@ impl Table {
 /// threads a count and its copy are one step.
 impl Table {
     pub fn is_busy(&self, range: HostRange) -> bool {
-        self.busy_entries > 0
-            && self.overlapping(range).any(|id| self[id].traits.contains(Traits::BUSY))
+        let is_busy = |entry: &Entry| {
+            let lends = || self.lent.range(entry.host.begin..entry.host.end).next().is_some();
+            entry.traits.contains(Traits::BUSY) || (self.on_loan && lends())
+        };
+        self.busy_entries > 0 && self.overlapping(range).any(|id| is_busy(&self[id]))
     }
 
     #[inline]
@@ -187,6 +193,18 @@ impl Table {
             && items.iter().filter(|item| item.uses_table()).any(|item| {
                 self.is_busy(item.range) || (!item.pointer.is_empty() && self.is_busy(item.pointer))
             })
+    }
+
+    /// The lent pointers, with their values for a kernel. Their holders stay until [`Self::end_loan`].
+    /// One that has lost its last reference is on its way out already, and is left alone.
+    pub fn start_loan(&mut self) -> Vec<(HostAddr, DeviceAddr)> {
+        (self.on_loan, self.busy_entries) = (true, self.busy_entries + 1);
+        let stays = |at| self.mapping_at(at).is_some_and(|holder| holder.references() != Some(0));
+        self.lent.iter().map(|(&at, &value)| (at, value)).filter(|it| stays(it.0)).collect()
+    }
+
+    pub fn end_loan(&mut self) {
+        (self.on_loan, self.busy_entries) = (false, self.busy_entries - 1);
     }
 
     /// Marks, or unmarks, the entries that a plan copies or removes.
@@ -278,7 +296,7 @@ impl Table {
         Some(removed)
     }
 
-    /// Forgets a library that is being unloaded: what was left mapped of its variables, and the
+    /// Forgets a library that has been closed: what was left mapped of its variables, and the
     /// names and source lines that lie in it.
     pub fn forget_library(&mut self, extent: HostRange, memory: &mut impl DeviceMemory) {
         for id in self.overlapping(extent).collect::<Vec<_>>() {

@@ -1,6 +1,7 @@
 //! OMPT's device, target, data-operation and submit callbacks (OpenMP 5.1, 4.5.2).
 //!
-//! A tool that has both forms of a callback gets the `_emi` one. No lock is held during a callback.
+//! A tool that has both forms of a callback gets the `_emi` one. No table is locked
+//! during a callback.
 
 mod connection;
 

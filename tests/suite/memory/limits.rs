@@ -67,3 +67,10 @@ fn an_allocation_that_the_driver_refuses_is_retried_or_reported() {
         failing("1+").finish().assert_refused(&["big[FAR:N]", "400 bytes", function]);
     }
 }
+
+#[test]
+fn idle_blocks_make_room_for_a_launch() {
+    let program = kernels("memory/idle_pool.c");
+    let run = posed(&program, "discrete").env("OMPZC_TEST_MEMORY", (256 << 20).to_string());
+    passes_posed(run, "discrete");
+}
