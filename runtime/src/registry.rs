@@ -64,13 +64,14 @@ pub fn register(descriptor: HostAddr) -> Result<()> {
 pub fn unregister(descriptor: HostAddr) {
     let leaves = |it: &&Arc<Library>| it.descriptor == descriptor && !it.is_executable;
     let Some(library) = LIBRARIES.lock().iter().find(leaves).cloned() else { return };
-    library.withdraw();
-    GENERATION.fetch_add(1, Ordering::Release);
     // Loading it made exit known, so this is `dlclose`. An image may keep other libraries open.
     if !ending::has_begun() && platform::open_devices().any(|device| device.has_loaded(&library)) {
         remove(&library);
         platform::open_devices().for_each(|device| device.unload(&library));
     }
+    // Last, or another thread would catch up in time to load it again.
+    library.withdraw();
+    GENERATION.fetch_add(1, Ordering::Release);
 }
 
 fn remove(library: &Arc<Library>) {

@@ -59,10 +59,14 @@ fn libraries_work_during_exit_and_on_several_threads() {
     let first = answering("one", 1).build();
     answering("two", 2).beside(&first).build();
     answering("three", 3).beside(&first).build();
+    answering("quiet", 4).beside(&first).flags(["-DQUIET"]).build();
     let program = Build::new("libraries/edges.c").beside(&first).flags(["-rdynamic"]).build();
-    for case in
-        ["closed_in_an_exit_handler", "exit_from_another_thread", "kernels_share_a_global_at_once"]
-    {
+    for case in [
+        "closed_in_an_exit_handler",
+        "exit_from_another_thread",
+        "kernels_share_a_global_at_once",
+        "closed_while_another_thread_offloads",
+    ] {
         program.passes_in_every_mode(&[case]);
     }
 }

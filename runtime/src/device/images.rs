@@ -294,9 +294,9 @@ impl Device {
         self.settled.wait_while(&mut state, |it| it.table.is_busy(library.extent));
         let State { table, memory, images, .. } = &mut *state;
         let place = images.libraries.iter().position(|it| Arc::ptr_eq(&it.library, library));
-        let loaded = place.map(|place| images.libraries.remove(place));
+        let Some(loaded) = place.map(|place| images.libraries.remove(place)) else { return };
         let mut orphans = Vec::new();
-        for address in loaded.iter().flat_map(|loaded| &loaded.globals) {
+        for address in &loaded.globals {
             let Some(owner) = images.owners.get_mut(address) else { continue };
             owner.users -= 1;
             if owner.users == 0 {

@@ -1,4 +1,4 @@
-// A library whose one kernel gives ANSWER. Its constructor offloads from a team of its own.
+// A library whose one kernel gives ANSWER. Unless it is QUIET, its constructor offloads from a team.
 #include "../check.h"
 #include <unistd.h>
 
@@ -22,8 +22,10 @@ void add_slowly(void) {
   }
 }
 
+#ifndef QUIET
 __attribute__((constructor)) static void opening(void) {
   CHECK(answer() == ANSWER);
 #pragma omp parallel num_threads(2)
   CHECK(answer() == ANSWER);
 }
+#endif

@@ -1,4 +1,4 @@
-// Opens libone, libtwo and libthree at awkward moments. They lie beside it.
+// Opens the libraries built from answer.c at awkward moments. They lie beside it.
 #include "../check.h"
 #include <dlfcn.h>
 #include <pthread.h>
@@ -63,4 +63,24 @@ static void kernels_share_a_global_at_once(void) {
   CHECK(on_device() == 5);
 }
 
-MAIN(CASE(closed_in_an_exit_handler), CASE(exit_from_another_thread), CASE(kernels_share_a_global_at_once))
+static volatile int stop;
+
+static void *keep_offloading(void *unused) {
+  while (!stop) {
+#pragma omp target update to(total)
+  }
+  return NULL;
+}
+
+// The library's constructor does not offload, since that could deadlock with the other thread.
+static void closed_while_another_thread_offloads(void) {
+  pthread_t thread;
+  on_device();
+  pthread_create(&thread, NULL, keep_offloading, NULL);
+  for (int round = 0; round < 50; round++) CHECK(answer_once("libquiet.so") == 4);
+  stop = 1;
+  pthread_join(thread, NULL);
+}
+
+MAIN(CASE(closed_in_an_exit_handler), CASE(exit_from_another_thread),
+     CASE(kernels_share_a_global_at_once), CASE(closed_while_another_thread_offloads))
