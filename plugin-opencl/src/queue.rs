@@ -6,7 +6,7 @@ use crate::memory::Block;
 use crate::owned::Owned;
 use crate::polling::Poller;
 use crate::stopwatch::Stopwatch;
-use ompzc_plugin_api::{Result, Timing};
+use ompzc_plugin_api::{Error, ErrorKind, Result, Timing};
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
 use std::collections::HashMap;
@@ -83,7 +83,8 @@ impl Queue {
                 self.unfinished = self.handed_out;
                 let outcome = self.poller.wait(|| queue.finish()).during("clFinish");
                 self.held.clear();
-                outcome
+                // Queued work may be lost, so this must not look like a shortage that a retry mends.
+                outcome.map_err(|cause| Error::new(ErrorKind::Failed, cause))
             }
             _ => Ok(()),
         }

@@ -52,9 +52,15 @@ impl Sweep {
         let warm = self.count_calls();
         for (function, &count) in &warm {
             for call in (1..=count).filter(|&call| call <= FIRST_CALLS || call == count) {
-                self.judge(
-                    &self.run().env("OMPZC_TEST_FAIL", format!("{function}:{call}")).finish(),
+                let outcome =
+                    self.run().env("OMPZC_TEST_FAIL", format!("{function}:{call}")).finish();
+                // The layer's wait loses no work, but a real one may have.
+                assert!(
+                    function != "clFinish" || !outcome.status.success(),
+                    "{}",
+                    outcome.context()
                 );
+                self.judge(&outcome);
             }
         }
         let of_queues = warm.keys().filter(|it| it.starts_with("clEnqueue") || *it == "clFinish");
