@@ -1,7 +1,7 @@
 //! The start of the program's exit.
 #![forbid(unsafe_code)]
 
-use crate::{libomp, process, visit};
+use crate::{libomp, process, threads, visit};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -51,7 +51,7 @@ pub fn await_regions() {
 pub fn hold_other_threads() {
     #[cold]
     fn hold() {
-        if !process::is_main_thread() && !visit::is_inside() {
+        if !threads::is_main() && !visit::is_inside() {
             sleep_while(|| RELEASE_AT.get().is_none_or(|&release| Instant::now() < release));
         }
     }

@@ -130,8 +130,8 @@ fn flush_streams() {
     // SAFETY: the stream is libc's own, and null asks for all of them.
     let flush = || unsafe { (libc::fflush(stdout), libc::fflush(std::ptr::null_mut())) };
     let (done, outcome) = std::sync::mpsc::channel();
-    match std::thread::Builder::new().spawn(move || done.send(flush())) {
-        Ok(_) => _ = outcome.recv_timeout(PATIENCE),
+    match crate::threads::spawn(c"ompzc-flush", 8 << 20, move || _ = done.send(flush())) {
+        Ok(()) => _ = outcome.recv_timeout(PATIENCE),
         Err(_) => _ = flush(),
     }
 }

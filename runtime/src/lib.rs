@@ -28,6 +28,7 @@ mod settings;
 mod shared_heap;
 mod source;
 mod survey;
+mod threads;
 mod trust;
 mod visit;
 

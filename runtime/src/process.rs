@@ -116,11 +116,6 @@ pub fn at_exit(handler: extern "C" fn()) {
     unsafe { libc::atexit(handler) };
 }
 
-pub fn is_main_thread() -> bool {
-    // SAFETY: no preconditions.
-    unsafe { libc::gettid() == libc::getpid() }
-}
-
 /// `exit` starts by destroying the thread's own variables, which on the main thread happens at no
 /// other time. On any other thread, and after the first call, this does nothing.
 pub fn before_exit_handlers(handler: extern "C" fn()) {
@@ -129,7 +124,7 @@ pub fn before_exit_handlers(handler: extern "C" fn()) {
     // SAFETY: the function has that type, and a handler may ignore its argument. It is looked up
     // because the build script hides it from the linker.
     unsafe {
-        if is_main_thread()
+        if crate::threads::is_main()
             && let Ok(register) = Library::this().get::<Register>(c"__cxa_thread_atexit_impl")
         {
             REGISTERED.call_once(|| _ = register(handler, null_mut(), own_address().pointer()));

@@ -5,6 +5,7 @@
 //! runner is another initial thread, which is what a device's is meant to be.
 
 use crate::error::{Fault, Result};
+use crate::{libomp, threads};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -70,8 +71,8 @@ fn idle_runner() -> Result<Arc<Runner>> {
     drop(idle);
     let runner = Arc::new(Runner::default());
     let served = Arc::clone(&runner);
-    let builder = std::thread::Builder::new().name("ompzc-region".into()).stack_size(stack_bytes());
-    builder.spawn(move || served.serve()).map_err(Fault::Thread)?;
+    threads::spawn(c"ompzc-region", stack_bytes(), move || served.serve())
+        .map_err(Fault::Thread)?;
     Ok(runner)
 }
 
@@ -80,7 +81,7 @@ fn stack_bytes() -> usize {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is valid to write.
     unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
-    (limit.rlim_cur.clamp(8 << 20, 1 << 30) as usize).max(crate::libomp::stack_bytes())
+    (limit.rlim_cur.clamp(8 << 20, 1 << 30) as usize).max(libomp::stack_bytes())
 }
 
 /// Runs `work` on a thread outside any team, and waits for it.

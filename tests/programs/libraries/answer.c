@@ -25,7 +25,9 @@ void add_slowly(void) {
 #ifndef QUIET
 __attribute__((constructor)) static void opening(void) {
   CHECK(answer() == ANSWER);
+  // The other thread, which cannot have the dynamic linker's lock, needs the first runner.
 #pragma omp parallel num_threads(2)
+#pragma omp masked filter(1)
   CHECK(answer() == ANSWER);
 }
 #endif
