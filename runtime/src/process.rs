@@ -121,15 +121,16 @@ pub fn at_exit(handler: extern "C" fn()) {
 pub fn before_exit_handlers(handler: extern "C" fn()) {
     type Register = unsafe extern "C" fn(extern "C" fn(), *mut c_void, *mut c_void) -> c_int;
     static REGISTERED: std::sync::Once = std::sync::Once::new();
+    if !crate::threads::is_main() {
+        return;
+    }
     // SAFETY: the function has that type, and a handler may ignore its argument. It is looked up
     // because the build script hides it from the linker.
-    unsafe {
-        if crate::threads::is_main()
-            && let Ok(register) = Library::this().get::<Register>(c"__cxa_thread_atexit_impl")
-        {
-            REGISTERED.call_once(|| _ = register(handler, null_mut(), own_address().pointer()));
+    REGISTERED.call_once(|| unsafe {
+        if let Ok(register) = Library::this().get::<Register>(c"__cxa_thread_atexit_impl") {
+            register(handler, null_mut(), own_address().pointer());
         }
-    }
+    });
 }
 
 /// The return address of the innermost call into this library. It walks the stack, which spares the

@@ -6,6 +6,7 @@ use super::invented::Invented;
 use super::session::{Session, extension_call};
 use crate::error::{DriverResult, missing};
 use crate::lifetime;
+use crate::owned::{Object, Owned};
 use ompzc_plugin_api::{BLOCK_ALIGNMENT, Error, ErrorKind, MemoryKind, Result};
 use opencl_sys as cl;
 use std::ffi::c_void;
@@ -27,7 +28,7 @@ enum Storage {
     Heap,
     Usm { session: Arc<Session>, in_process: bool },
     Svm(Arc<Session>),
-    Buffer { buffer: Buffer, _address: Option<Invented> },
+    Buffer { buffer: Owned<Buffer>, _address: Option<Invented> },
 }
 
 struct Buffer(cl::cl_mem);
@@ -134,12 +135,10 @@ impl Drop for Block {
     }
 }
 
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        if !lifetime::is_forked() {
-            // SAFETY: this is the only reference that the plugin holds.
-            let _ = unsafe { cl3::memory::release_mem_object(self.0) };
-        }
+impl Object for Buffer {
+    unsafe fn release(&self) {
+        // SAFETY: this is the only reference that the plugin holds.
+        let _ = unsafe { cl3::memory::release_mem_object(self.0) };
     }
 }
 
@@ -214,15 +213,15 @@ fn allocate_svm(session: &Session, request: Request) -> Result<u64> {
     pointer.map(|pointer| pointer as u64).map_err(|_| returned_null("clSVMAlloc"))
 }
 
-fn allocate_buffer(session: &Session, request: Request) -> Result<Buffer> {
+fn allocate_buffer(session: &Session, request: Request) -> Result<Owned<Buffer>> {
     let (flags, bytes) = (cl::CL_MEM_READ_WRITE | session.size_flags(), request.bytes as usize);
     // SAFETY: the context is live.
     unsafe { cl3::memory::create_buffer(session.context.get(), flags, bytes, null_mut()) }
-        .map(Buffer)
+        .map(|buffer| Owned::new(Buffer(buffer)))
         .during("clCreateBuffer")
 }
 
-fn allocate_addressed_buffer(session: &Session, bytes: u64) -> Result<(u64, Buffer)> {
+fn allocate_addressed_buffer(session: &Session, bytes: u64) -> Result<(u64, Owned<Buffer>)> {
     let properties = [cl::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, 1, 0];
     let (context, flags) = (session.context.get(), cl::CL_MEM_READ_WRITE | session.size_flags());
     // SAFETY: the context is live, and the properties end in 0.
@@ -230,7 +229,7 @@ fn allocate_addressed_buffer(session: &Session, bytes: u64) -> Result<(u64, Buff
         let (properties, bytes) = (properties.as_ptr(), bytes as usize);
         cl3::memory::create_buffer_with_properties(context, properties, flags, bytes, null_mut())
     };
-    let buffer = Buffer(buffer.during("clCreateBufferWithProperties")?);
+    let buffer = Owned::new(Buffer(buffer.during("clCreateBufferWithProperties")?));
     // One address for each device of the context, which has one.
     let address = cl3::memory::get_mem_object_data(buffer.0, cl::CL_MEM_DEVICE_ADDRESS_EXT)
         .during("clGetMemObjectInfo")?;
