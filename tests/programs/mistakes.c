@@ -1,8 +1,5 @@
 // Programs that must be stopped. Each case does one thing right first.
 #include "check.h"
-#include <pthread.h>
-#include <unistd.h>
-#line 3
 
 static int a[100];
 
@@ -70,6 +67,9 @@ static void in_many_threads(void) {
 #pragma omp target update to(present : a[0 : 1])
   }
 }
+
+#include <pthread.h>
+#include <unistd.h>
 
 static void *wait_for_input(void *stream) { return (void *)(intptr_t)fgetc(stream); }
 

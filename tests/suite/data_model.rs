@@ -70,13 +70,14 @@ fn nested_mappers() {
 fn strided_updates_with_and_without_source_text() {
     let [with_text, without] =
         ["-g", "-g0"].map(|debug| Build::new("strided.c").flags([debug]).build());
-    with_text.passes_in(COPIES, &[]);
-    with_text.passes_in(Mode { plugin: "opencl", ..COPIES }, &[]);
-
-    without.passes_in(COPIES, &["one_dimension_with_an_offset", "members_of_a_struct"]);
-    let guessed = without.run().mode(COPIES).finish();
-    let warnings = guessed.assert_ran_on("host", "native").stderr.matches("compile with -g");
-    assert!(guessed.status.success() && warnings.count() == 1, "{}", guessed.context());
+    for mode in [COPIES, Mode { plugin: "opencl", ..COPIES }] {
+        with_text.passes_in(mode, &[]);
+        without.passes_in(mode, &["one_dimension_with_an_offset", "members_of_a_struct"]);
+        let guessed = without.run().mode(mode).finish();
+        let stderr = &guessed.assert_ran_on(mode.plugin, "native").stderr;
+        let warned_once = stderr.lines().count() == 1 && stderr.contains("compile with -g");
+        assert!(guessed.status.success() && warned_once, "{}", guessed.context());
+    }
 }
 
 #[test]
