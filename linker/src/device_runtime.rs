@@ -2,7 +2,7 @@
 
 use crate::llvm::{Context, Linkage, Module};
 use crate::{ARCHITECTURE, Error, Result, TRIPLE};
-use ompzc_loader::opencl_image::{MAX_THREADS, Shape, scratch};
+use ompzc_loader::opencl_image::{Shape, format_1::MAX_THREADS, scratch};
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};

@@ -66,7 +66,9 @@ pub struct Input {
 pub fn link(toolchain: &Toolchain<'_>, inputs: &[Input]) -> Result<Image> {
     let context = Context::load(toolchain.llvm)?;
     let mut modules = inputs.iter().map(|input| context.parse(&input.name, &input.bitcode));
-    let Some(module) = modules.next().transpose()? else { return Ok(Image::default()) };
+    let Some(module) = modules.next().transpose()? else {
+        return Ok(Image { version: 1, ..Image::default() });
+    };
     for other in modules {
         module.link(other?)?;
     }
@@ -89,7 +91,13 @@ fn emit_image(module: Module, program: &lower::Program) -> Result<Image> {
         return Err(Error::Refused(refusals));
     }
     let constructor = program.constructor.as_ref().and_then(|_| kernels.pop());
-    Ok(Image { prelude: emit::PRELUDE.into(), kernels, constructor, globals: layout.table })
+    Ok(Image {
+        version: 1,
+        prelude: emit::PRELUDE.into(),
+        kernels,
+        constructor,
+        globals: layout.table,
+    })
 }
 
 /// The scalar code stays if the vector code has something that OpenCL C lacks.

@@ -11,35 +11,58 @@
 //!
 //! A reader ignores fields and shapes that it does not know. Any other change is a new version.
 
+pub mod format_1;
 pub mod formula;
+mod kernel;
 pub mod printf;
 pub mod scratch;
 
+pub use kernel::{Devices, Hidden, Kernel, Parallelism, Parameter, Shape, Variant};
+
 use crate::{Error, Result};
-use formula::Formula;
 use serde::{Deserialize, Serialize};
 
 pub const MAGIC: &[u8; 8] = b"OMPZCIMG";
 /// Stands in for an image that could not be made, in a program that has a native one.
 pub const PLACEHOLDER: &[u8; 8] = b"OMPZCNIL";
-pub const VERSION: u32 = 1;
+/// The format that the compiler writes. Every earlier one can be read.
+pub const VERSION: u32 = 2;
 const CHECKED_FROM: usize = 16;
 const HEADER_BYTES: usize = 32;
 
-/// The most work-items that a [`Shape::Group`] team may have.
-pub const MAX_THREADS: u32 = 256;
-/// Two `int` globals that the plugin sets when it loads the image, if they are there.
+/// The most work-items that a team may have.
+pub const MAX_THREADS: u32 = 1024;
+/// The most work-items of the one work-group that runs [`FINISH_ENTRY`].
+pub const MAX_FINISH_THREADS: u32 = 256;
+/// The bytes of parameters that every OpenCL device allows a kernel.
+pub const PORTABLE_PARAMETER_BYTES: u64 = 1024;
+
+/// `int` globals that the plugin sets when it loads the image, if they are there.
 pub const DEVICE_NUMBER: &str = "__ompzc_device_number";
 pub const DEVICE_COUNT: &str = "__ompzc_device_count";
-/// The kernel in every variant's source. A flat variant has [`GUARDED_ENTRY`] too.
+/// `OMP_NUM_TEAMS`, or 0.
+pub const MAX_TEAMS: &str = "__ompzc_max_teams";
+
+/// The kernel in every variant's source.
 pub const ENTRY: &str = "ompzc_kernel";
-/// Skips the work-items that lie outside the loop's first two dimensions.
+/// A flat variant's second kernel, which skips the work-items that lie outside the loop.
 pub const GUARDED_ENTRY: &str = "ompzc_guarded_kernel";
+/// Combines the teams' reduction records, in a launch that follows [`ENTRY`] with the same arguments.
+pub const FINISH_ENTRY: &str = "ompzc_finish_kernel";
+
 /// Defined at build time, it makes each pointer parameter two: a buffer and a `long` byte offset.
 pub const BUFFER_OFFSETS_MACRO: &str = "OMPZC_BUFFER_OFFSETS";
+/// The size of the work-groups that a variant with [`Variant::has_fixed_threads`] is built for.
+pub const THREADS_MACRO: &str = "OMPZC_THREADS";
+/// Defined as 1, it makes the team that ends last combine the reduction records, and leaves
+/// [`FINISH_ENTRY`] out. That takes a fence of device scope.
+pub const LAST_TEAM_FINISHES_MACRO: &str = "OMPZC_LAST_TEAM_FINISHES";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Image {
+    /// The format that it was written in. Decoding migrates the tables, but not the OpenCL C.
+    #[serde(skip)]
+    pub version: u32,
     /// OpenCL C that goes before each variant's source.
     pub prelude: String,
     pub kernels: Vec<Kernel>,
@@ -69,88 +92,6 @@ pub struct Variable {
     pub bytes: u64,
 }
 
-/// One target region.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Kernel {
-    pub name: String,
-    /// One for each argument of a launch.
-    pub parameters: Vec<Parameter>,
-    pub parallelism: Parallelism,
-    /// Equivalent ways to run the region. There is always a [`Shape::Solo`].
-    pub variants: Vec<Variant>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Parameter {
-    Pointer,
-    Scalar,
-}
-
-/// What a region's code says about the threads that it wants.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Parallelism {
-    /// Its `distribute` iterations are shared among threads too.
-    pub combined: bool,
-    /// It asks for a thread's number or count, or takes one team's locks.
-    pub observes_threads: bool,
-    pub requests_threads: bool,
-    /// Work-items may wait for each other, so unrelated ones must not share a work-group.
-    pub takes_locks: bool,
-}
-
-/// How teams and threads are laid on work-groups and work-items.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Shape {
-    /// A work-item is a team of one thread.
-    #[default]
-    Solo,
-    /// A work-item is one iteration of the `distribute` loop.
-    Flat,
-    /// A work-group is a team, and its work-items are the threads.
-    Group,
-    /// From a later linker.
-    #[serde(other)]
-    Unknown,
-}
-
-impl Shape {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Solo => "solo",
-            Self::Flat => "flat",
-            Self::Group => "group",
-            Self::Unknown => "unknown",
-        }
-    }
-}
-
-/// A kernel's parameters are the region's, then the globals buffer if `uses_globals`, then, if
-/// there is `scratch`, the scratch block and the `ulong` size of a work-item's arena. A flat
-/// kernel ends with the loop's extents in the first two dimensions, as `ulong`s.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Variant {
-    pub shape: Shape,
-    pub source: String,
-    /// Flat only: the iteration count, then the strides of the collapsed loops, outermost first.
-    pub extents: Vec<Formula>,
-    /// OpenCL extensions that the device must have.
-    pub extensions: Vec<String>,
-    pub has_loops: bool,
-    pub has_vectors: bool,
-    pub uses_globals: bool,
-    /// It follows addresses that it finds in global memory or makes from integers.
-    pub stored_pointers: bool,
-    pub scratch: Option<scratch::Needs>,
-}
-
-impl Kernel {
-    pub fn variant(&self, shape: Shape) -> Option<&Variant> {
-        self.variants.iter().find(|variant| variant.shape == shape)
-    }
-}
-
 impl Image {
     pub fn encode(&self) -> Vec<u8> {
         let tables = serde_json::to_vec(self).expect("the tables have only string keys");
@@ -158,7 +99,7 @@ impl Image {
         let lengths = [tables.len(), data.len()].map(|len| (len as u64).to_le_bytes());
         let checked = [&lengths[0][..], &lengths[1], &tables, data].concat();
         let checksum = crc32fast::hash(&checked).to_le_bytes();
-        [&MAGIC[..], &VERSION.to_le_bytes(), &checksum, &checked].concat()
+        [&MAGIC[..], &self.version.to_le_bytes(), &checksum, &checked].concat()
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
@@ -168,7 +109,7 @@ impl Image {
         }
         let fields = crate::fields::Fields::new(bytes, WHAT);
         let version = fields.u32(8)?;
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(Error::Version {
                 what: WHAT,
                 found: version.into(),
@@ -184,7 +125,10 @@ impl Image {
         let (tables, data) = bytes.split_at(tables_end as usize);
         let mut image: Self = serde_json::from_slice(&tables[HEADER_BYTES..])
             .map_err(|cause| Error::Damaged(format!("its tables cannot be read ({cause})")))?;
-        image.globals.initial = data.to_vec();
+        (image.version, image.globals.initial) = (version, data.to_vec());
+        if version == 1 {
+            format_1::migrate(&mut image);
+        }
         image.globals.check()?;
         Ok(image)
     }
@@ -218,7 +162,7 @@ impl Globals {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{formula::Formula, *};
 
     fn sample() -> Image {
         let variant = Variant { extents: vec![Formula::Argument(0)], ..Variant::default() };
@@ -230,7 +174,8 @@ mod tests {
             relocations: vec![0],
             initial: 16u64.to_le_bytes().to_vec(),
         };
-        Image { prelude: "// p".into(), kernels: vec![kernel], constructor: None, globals }
+        let (prelude, kernels) = ("// p".into(), vec![kernel]);
+        Image { version: VERSION, prelude, kernels, constructor: None, globals }
     }
 
     #[test]

@@ -49,7 +49,7 @@ fn opencl_tables(tables: &[u8]) -> bool {
     image.globals.relocated(u64::MAX);
     let variants = image.kernels.iter().flat_map(|kernel| &kernel.variants);
     for formula in variants.flat_map(|variant| &variant.extents) {
-        formula.evaluate(&|index| Some((index as u64).wrapping_sub(1)));
+        formula.evaluate(&mut [u64::MAX, 0, 1, 2][..]);
     }
     true
 }

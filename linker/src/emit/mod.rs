@@ -103,6 +103,7 @@ impl<'a> Emitter<'a> {
             arena_bytes: self.placement.arena_bytes + self.uses.record_bytes,
             grows: self.uses.stack,
             reports: self.uses.reports,
+            ..Default::default()
         };
         let scratch = (self.uses.scratch || needs.has_shares()).then_some(needs);
         Ok(Variant {
@@ -119,6 +120,7 @@ impl<'a> Emitter<'a> {
             uses_globals: self.uses.globals,
             stored_pointers: self.uses.stored_pointers,
             scratch,
+            ..Default::default()
         })
     }
 

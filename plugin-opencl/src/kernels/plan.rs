@@ -1,6 +1,6 @@
 //! Chooses a launch's shape and NDRanges. Arithmetic only.
 
-use ompzc_loader::opencl_image::{Kernel, MAX_THREADS, Shape, scratch};
+use ompzc_loader::opencl_image::{Kernel, Shape, format_1, format_1::MAX_THREADS, scratch};
 use ompzc_plugin_api::{Argument, Geometry};
 
 /// Flat kernels tell the driver's compiler that their coordinates fit an `int`.
@@ -53,10 +53,10 @@ impl Choice {
         arguments: &[Argument],
     ) -> Self {
         let wants = kernel.parallelism;
-        let has_regions = kernel.variant(Shape::Group).is_some();
+        let has_regions = kernel.variant(Shape::Group, true).is_some();
         // An inner parallel region or `simd` loop has the better claim to the hardware's lanes.
-        let vectorises_within =
-            machine.is_cpu && kernel.variant(Shape::Solo).is_some_and(|solo| solo.has_vectors);
+        let vectorises_within = machine.is_cpu
+            && kernel.variant(Shape::Solo, true).is_some_and(|solo| solo.has_vectors);
         let flat_suits =
             geometry.teams == 0 && (wants.combined || !has_regions) && !vectorises_within;
         // A CPU gains nothing from a group's work-items, so it has them only if the program can tell.
@@ -79,11 +79,11 @@ impl Choice {
 
 /// `None` unless the iterations fill a box exactly.
 fn extents(kernel: &Kernel, arguments: &[Argument]) -> Option<[u64; 3]> {
-    let formulas = &kernel.variant(Shape::Flat)?.extents;
-    let argument = |index: usize| arguments.get(index).map(|each| each.value);
+    let formulas = &kernel.variant(Shape::Flat, true)?.extents;
+    let mut values: Vec<_> = arguments.iter().map(|each| each.value).collect();
     let (mut extents, mut inner) = ([1; 3], 1);
     for (dimension, formula) in formulas.iter().rev().enumerate() {
-        let iterations = formula.evaluate(&argument)?;
+        let iterations = formula.evaluate(&mut values[..])?;
         if !(1..=MAX_FLAT_ITERATIONS).contains(&iterations) || !iterations.is_multiple_of(inner) {
             return None;
         }
@@ -141,7 +141,7 @@ impl Planner<'_> {
     }
 
     fn cpu_group(&self, width: u64, iterations: u64) -> u64 {
-        let is_light = self.kernel.variant(Shape::Flat).is_some_and(|flat| !flat.has_loops);
+        let is_light = self.kernel.variant(Shape::Flat, true).is_some_and(|flat| !flat.has_loops);
         let for_every_core = self.for_every_core(iterations);
         let most = if is_light { for_every_core.max(64) } else { for_every_core };
         // The last group of each row is slow, so it must be a small part of the row.
@@ -205,7 +205,7 @@ impl Planner<'_> {
 
     fn team_count(&self, threads: u64, is_group: bool) -> u64 {
         let Machine { is_cpu, compute_units, .. } = self.machine;
-        let most = if self.needs.has_shares() { scratch::MAX_TEAMS } else { i32::MAX as u64 };
+        let most = if self.needs.has_shares() { format_1::MAX_TEAMS } else { i32::MAX as u64 };
         if self.geometry.teams != 0 {
             return (self.geometry.teams.max(1) as u64).min(most);
         }

@@ -1,0 +1,171 @@
+//! A target region, the variants that can run it, and the parameters that they take.
+
+use super::formula::Formula;
+use super::scratch;
+use serde::{Deserialize, Serialize};
+
+/// One target region.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub name: String,
+    /// One for each argument of a launch.
+    pub parameters: Vec<Parameter>,
+    pub parallelism: Parallelism,
+    /// Equivalent ways to run the region. Every device has a [`Shape::Solo`]; if the region has a
+    /// `parallel` in it, every device also has a [`Shape::Spmd`] or a [`Shape::Group`].
+    pub variants: Vec<Variant>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Parameter {
+    Pointer,
+    Scalar,
+}
+
+/// What a region's code says about the teams and threads that it wants.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Parallelism {
+    /// Its `distribute` iterations are shared among threads too.
+    pub combined: bool,
+    /// It asks for a thread's number or count.
+    pub observes_threads: bool,
+    /// It has a `num_threads` clause, or calls `omp_set_num_threads`.
+    pub requests_threads: bool,
+    /// Work-items may wait for each other, so unrelated ones must not share a work-group.
+    pub takes_locks: bool,
+    /// It is one combined loop, and cannot tell how many teams run it. So `num_teams` is only
+    /// advice, unless each team is limited to one thread and the iterations therefore have an order.
+    pub any_teams: bool,
+}
+
+/// How teams and threads are laid on work-groups and work-items.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shape {
+    /// A work-item is a team of one thread.
+    #[default]
+    Solo,
+    /// A work-item is one iteration of the `distribute` loop.
+    Flat,
+    /// A work-group is a team, whose work-items all run the same straight code.
+    Spmd,
+    /// A work-group is a team, run by a state machine: LLVM's generic mode.
+    Group,
+    /// From a later compiler.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Shape {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Solo => "solo",
+            Self::Flat => "flat",
+            Self::Spmd => "spmd",
+            Self::Group => "group",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Whether a team is a whole work-group.
+    pub fn has_threads(self) -> bool {
+        matches!(self, Self::Spmd | Self::Group)
+    }
+}
+
+/// The devices that a variant was made for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Devices {
+    #[default]
+    All,
+    Cpus,
+    /// Every device that is not a CPU.
+    Gpus,
+}
+
+/// A parameter that follows the region's own. All but the first two are `ulong`s.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hidden {
+    /// The buffer of the image's variables.
+    Globals,
+    /// The queue's [`scratch`] block.
+    Scratch,
+    /// [`scratch::Needs::shares_at`].
+    SharesAt,
+    /// The size of each work-item's arena.
+    ArenaBytes,
+    /// The number of teams. A solo variant that takes it ignores the work-items beyond them.
+    Teams,
+    /// A flat loop's extent in one dimension. A guarded launch may be padded in just those that the
+    /// variant takes.
+    Extent(u8),
+}
+
+impl Hidden {
+    pub fn kind(self) -> Parameter {
+        match self {
+            Self::Globals | Self::Scratch => Parameter::Pointer,
+            _ => Parameter::Scalar,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Variant {
+    pub shape: Shape,
+    pub devices: Devices,
+    pub source: String,
+    /// Every kernel in the source takes the region's parameters, and then these.
+    pub hidden: Vec<Hidden>,
+    /// They would exceed [`super::PORTABLE_PARAMETER_BYTES`], so the kernels take only the pointers,
+    /// without offsets. Each parameter, hidden ones too, has a `ulong` at [`scratch::NUMBERS_AT`]:
+    /// a scalar's bits, or a pointer's offset. The scratch block's own offset must be 0.
+    pub numbers_in_scratch: bool,
+    /// Flat only: the iteration count, then the strides of the collapsed loops, outermost first.
+    pub extents: Vec<Formula>,
+    /// Spmd only: the threads that all its regions ask for, as an `int`. A work-group must have no
+    /// more than that, if it is positive.
+    pub threads: Option<Formula>,
+    /// It is built for one size of work-group, which [`super::THREADS_MACRO`] gives.
+    pub has_fixed_threads: bool,
+    /// OpenCL extensions that the device must have.
+    pub extensions: Vec<String>,
+    /// Of each work-item's private objects.
+    pub private_bytes: u64,
+    /// An iteration of its `distribute` loop has loops of its own.
+    pub has_loops: bool,
+    /// The compiler has vectorised it.
+    pub has_vectors: bool,
+    pub uses_globals: bool,
+    /// It follows addresses that it finds in global memory or makes from integers.
+    pub stored_pointers: bool,
+    /// One team may read what another wrote, relying on a fence of device scope.
+    pub fences: bool,
+    /// All of it was compiled with `-ffast-math`.
+    pub fast_math: bool,
+    pub scratch: Option<scratch::Needs>,
+    /// The most stack that its objects of run-time size take, where the host can tell.
+    pub stack_bytes: Option<Formula>,
+}
+
+impl Variant {
+    pub fn suits(&self, is_cpu: bool) -> bool {
+        self.devices != if is_cpu { Devices::Gpus } else { Devices::Cpus }
+    }
+
+    /// Whether it has a [`super::FINISH_ENTRY`].
+    pub fn reduces_across_teams(&self) -> bool {
+        self.scratch.is_some_and(|needs| needs.record_bytes > 0)
+    }
+}
+
+impl Kernel {
+    pub fn variant(&self, shape: Shape, is_cpu: bool) -> Option<&Variant> {
+        self.variants.iter().find(|variant| variant.shape == shape && variant.suits(is_cpu))
+    }
+}
