@@ -1,12 +1,12 @@
 //! An in-order queue that reaches the driver only when there is something to enqueue.
 
 use crate::error::DriverResult;
-use crate::kernels::Scratch;
-use crate::memory::Block;
+use crate::kernels::{Numbers, Scratch};
+use crate::memory::{Block, Uploads};
 use crate::owned::Owned;
 use crate::polling::Poller;
 use crate::stopwatch::Stopwatch;
-use ompzc_plugin_api::{Error, ErrorKind, Result, Timing};
+use ompzc_plugin_api::{Error, ErrorKind, Result, Timing, Transfer};
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
 use std::collections::HashMap;
@@ -22,6 +22,8 @@ pub struct Queue {
     /// Blocks that unfinished launches named to the driver, by address.
     held: HashMap<u64, Arc<Block>>,
     pub scratch: Scratch,
+    pub numbers: Numbers,
+    pub uploads: Uploads,
     pub poller: Poller,
 }
 
@@ -29,6 +31,11 @@ impl Queue {
     /// True when work done on this thread now would keep the queue's order.
     pub fn is_idle(&self) -> bool {
         !self.unfinished
+    }
+
+    /// The unfinished copies to the device, if nothing else is unfinished.
+    pub fn only_uploads(&self) -> Option<&[Transfer]> {
+        self.uploads.if_alone().filter(|_| !self.handed_out)
     }
 
     /// The driver's queue, for work that `finish` must then wait for.
@@ -42,6 +49,7 @@ impl Queue {
             }
         };
         self.unfinished = true;
+        self.uploads.note_command();
         let queue = self.driver_queue.insert(queue);
         self.stopwatch.before_command(queue)?;
         Ok(queue)
@@ -83,6 +91,8 @@ impl Queue {
                 self.unfinished = self.handed_out;
                 let outcome = self.poller.wait(|| queue.finish()).during("clFinish");
                 self.held.clear();
+                self.numbers.recycle();
+                self.uploads.clear();
                 // Queued work may be lost, so this must not look like a shortage that a retry mends.
                 outcome.map_err(|cause| Error::new(ErrorKind::Failed, cause))
             }

@@ -1,37 +1,44 @@
-//! One target region on one device: builds the variant that a launch needs, and enqueues it.
+//! One target region on one device: plans a launch, builds the variant that it needs, and enqueues it.
 
-use super::entry::{Entry, Value};
-use super::plan::{Choice, FittedSizes, Plan, Planner};
-use super::{Scratch, SourceImage, program};
-use crate::error::DriverResult;
-use crate::lifetime;
-use crate::memory::Memory;
-use crate::owned::Owned;
+use super::built::{Builds, Built, Recipe};
+use super::entry::{Passing, Value};
+use super::inputs::LaunchInputs;
+use super::plan::{Choice, Flat, Layout, Plan, Range, Request, Teams};
+use super::{Numbers, Scratch, SourceImage, warn};
+use crate::memory::{Binding, Memory};
 use crate::queue::Queue;
-use ompzc_loader::opencl_image::{self as format, ENTRY, GUARDED_ENTRY, Parameter, Shape, Variant};
+use ompzc_loader::opencl_image::{Hidden, Kernel, Parameter, Variant, scratch::Needs};
 use ompzc_plugin_api::{Argument, Error, ErrorKind, Launch, Result};
-use opencl3::kernel::Kernel;
 use parking_lot::Mutex;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once};
+
+/// Where an image keeps a kernel's tables.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Constructor,
+    Region(usize),
+}
+
+impl Place {
+    fn within(self, image: &SourceImage) -> Option<&Kernel> {
+        match self {
+            Self::Constructor => image.tables.constructor.as_ref(),
+            Self::Region(index) => image.tables.kernels.get(index),
+        }
+    }
+}
 
 pub struct SourceKernel {
     image: Arc<SourceImage>,
-    tables: format::Kernel,
-    /// One for each variant.
-    built: Vec<OnceLock<Result<Built>>>,
-}
-
-struct Built {
-    /// The plain entry, then the guarded one. The lock covers setting arguments and enqueuing.
-    entries: Mutex<Vec<Entry>>,
-    max_group: u64,
-    fitted: Mutex<FittedSizes>,
+    place: Place,
+    /// One for each variant. A lock covers building, setting arguments and enqueuing.
+    builds: Vec<Mutex<Builds>>,
 }
 
 impl SourceKernel {
-    pub(super) fn new(image: &Arc<SourceImage>, tables: &format::Kernel) -> Self {
-        let built = tables.variants.iter().map(|_| OnceLock::new()).collect();
-        Self { image: Arc::clone(image), tables: tables.clone(), built }
+    pub(super) fn new(image: &Arc<SourceImage>, place: Place) -> Option<Self> {
+        let builds = place.within(image)?.variants.iter().map(|_| Mutex::default()).collect();
+        Some(Self { image: Arc::clone(image), place, builds })
     }
 
     /// # Safety
@@ -42,93 +49,163 @@ impl SourceKernel {
         queue: &mut Queue,
         launch: &Launch<'_>,
     ) -> Result<()> {
-        let (given, expected) = (launch.arguments.len(), self.tables.parameters.len());
+        let (image, machine) = (&*self.image, &self.image.profile.machine);
+        let missing = || Error::new(ErrorKind::Failed, "the image has no variant for this device");
+        let kernel = self.place.within(image).ok_or_else(missing)?;
+        let (given, expected) = (launch.arguments.len(), kernel.parameters.len());
         if given != expected {
             let why = format!("it takes {expected} arguments, and was given {given}");
             return Err(Error::new(ErrorKind::Failed, why));
         }
-        let (machine, geometry) = (self.image.profile.machine, &launch.geometry);
-        let choice = Choice::make(&self.tables, machine, geometry, launch.arguments);
-        let (variant, built) = self.build(memory, choice.shape())?;
-        let needs = variant.scratch.unwrap_or_default();
-        let plan =
-            Planner { kernel: &self.tables, machine, geometry, needs, max_group: built.max_group }
-                .plan(choice, &mut built.fitted.lock());
-        let hidden = self.hidden_values(memory, queue, variant, choice, &plan)?;
+        let request = Request::new(&launch.geometry, image.settings, kernel, machine);
+        // SAFETY: the caller's promise, and the formulas are this kernel's.
+        let mut inputs =
+            unsafe { LaunchInputs::new(memory, queue, launch.arguments, image.globals_address) };
+        let choice = Choice::make(kernel, machine, &request, |it, need| inputs.evaluate(it, need));
+        inputs.into_outcome()?;
+        let choice = choice.ok_or_else(missing)?;
 
-        let own = self.tables.parameters.iter().zip(launch.arguments);
-        let own = own.map(|(kind, &argument)| match kind {
+        let recipe = Recipe { image, memory, kernel, variant: &kernel.variants[choice.variant] };
+        let mut builds = self.builds[choice.variant].lock();
+        let (built, plan) = build_and_plan(recipe, &mut builds, &request, choice.layout)?;
+        let mut run = Run { recipe, built, plan, queue };
+        let binding = run.set_arguments(launch.arguments)?;
+        run.enqueue(binding)
+    }
+}
+
+fn build_and_plan<'a>(
+    recipe: Recipe<'_>,
+    builds: &'a mut Builds,
+    request: &Request,
+    layout: Layout,
+) -> Result<(&'a mut Built, Plan)> {
+    let (machine, variant) = (&recipe.image.profile.machine, recipe.variant);
+    match layout {
+        Layout::Flat(extents) => {
+            let built = builds.get(recipe, 1)?;
+            let flat = Flat { machine, variant, extents, max_group: built.max_group };
+            let plan = flat.plan(&mut built.fitted);
+            Ok((built, plan))
+        }
+        Layout::Teams { num_threads, stack_bytes } => {
+            let wants = recipe.kernel.parallelism;
+            let teams = Teams { machine, variant, wants, request, num_threads, stack_bytes };
+            let built = builds.get(recipe, teams.threads())?;
+            let plan = teams.plan(built.max_group, built.max_finish());
+            warn_of_shortfalls(&recipe.kernel.name, &teams, &plan);
+            Ok((built, plan))
+        }
+    }
+}
+
+/// Says, once for each cause, that a launch may not do what its program counts on.
+fn warn_of_shortfalls(name: &str, teams: &Teams<'_>, plan: &Plan) {
+    static FEWER_THREADS: Once = Once::new();
+    static NO_FENCE: Once = Once::new();
+    let given = plan.threads;
+    if teams.wants.observes_threads
+        && let Some(asked) = teams.asked_threads().filter(|&asked| asked > given)
+    {
+        FEWER_THREADS.call_once(|| {
+            warn(format_args!(
+                "the kernel {name} asks for {asked} threads in a team and gets {given}, the most \
+                 that it can have on this device; it should take the count from omp_get_num_threads()"
+            ));
+        });
+    }
+    if teams.machine.lacks_fence_for(teams.variant)
+        && plan.ranges[0].is_some_and(|range| range.groups() > 1)
+    {
+        NO_FENCE.call_once(|| {
+            warn(format_args!(
+                "the teams of the kernel {name} pass data to each other, and the device has no \
+                 fence of device scope, so they may read stale values; without num_teams and \
+                 OMP_NUM_TEAMS it runs as one work-group, which is safe"
+            ));
+        });
+    }
+}
+
+/// A launch that has been planned.
+struct Run<'a> {
+    recipe: Recipe<'a>,
+    built: &'a mut Built,
+    plan: Plan,
+    queue: &'a mut Queue,
+}
+
+impl<'a> Run<'a> {
+    fn set_arguments(&mut self, arguments: &[Argument]) -> Result<Binding<'a>> {
+        let (Recipe { image, memory, kernel, variant }, plan) = (self.recipe, &self.plan);
+        let bytes = |needs: Needs| needs.block_bytes(plan.teams, plan.threads, plan.arena_bytes);
+        let lend = |needs| Scratch::lend(memory, self.queue, needs, bytes(needs));
+        let scratch = variant.scratch.map(lend).transpose()?.unwrap_or(0);
+
+        let own = kernel.parameters.iter().zip(arguments).map(|(kind, &argument)| match kind {
             Parameter::Pointer => Value::Pointer(argument),
             Parameter::Scalar => Value::Number(argument.value),
         });
-        let values = own.chain(hidden.into_iter().flatten());
+        let values = own.chain(hidden_values(variant, plan, image.globals_address, scratch));
 
-        let (mut entries, mut binding) = (built.entries.lock(), memory.binding());
-        let mut ranges = plan.ranges.iter().flatten();
-        for range in ranges.clone() {
-            let entry = &mut entries[usize::from(range.guarded)];
-            entry.set_arguments(&mut binding, memory.needs_offsets(), values.clone())?;
+        let mut numbers = variant.numbers_in_scratch.then(|| self.queue.numbers.take());
+        let mut binding = memory.binding();
+        for range in plan.ranges.iter().flatten() {
+            let passing = match &mut numbers {
+                Some(numbers) => Passing::Apart(numbers),
+                None if memory.needs_offsets() => Passing::WithOffsets,
+                None => Passing::Plain,
+            };
+            let entry = self.built.entry(range.stage)?;
+            entry.set_arguments(&mut binding, passing, values.clone())?;
             entry.declare(&mut binding, variant.stored_pointers)?;
         }
-        let (watched, mut event) = (machine.is_cpu && queue.poller.is_worthwhile, None);
-        let started = binding.run(queue, |queue| {
-            ranges.try_for_each(|range| {
-                let entry = &mut entries[usize::from(range.guarded)];
-                entry.enqueue(queue, range, watched).map(|it| event = it)
-            })
+        if let Some(numbers) = numbers {
+            let room = variant.scratch.map_or(0, |needs| needs.numbers_bytes);
+            if size_of_val(numbers.as_slice()) as u64 > room {
+                let why = "its numbers do not fit the place that the image gives them";
+                return Err(Error::new(ErrorKind::BadImage, why));
+            }
+            // SAFETY: the block was lent above, with that much room.
+            unsafe { Numbers::send(memory, self.queue, scratch, numbers) }?;
+        }
+        Ok(binding)
+    }
+
+    fn enqueue(self, binding: Binding<'_>) -> Result<()> {
+        let is_cpu = self.recipe.image.profile.machine.is_cpu;
+        let (watched, mut event) = (is_cpu && self.queue.poller.is_worthwhile, None);
+        let mut parts = self.plan.ranges.into_iter().flatten().flat_map(Range::parts).peekable();
+        let started = binding.run(self.queue, |queue| {
+            while let Some(part) = parts.next() {
+                let is_last = parts.peek().is_none();
+                event = self.built.entry(part.stage)?.enqueue(queue, &part, watched && is_last)?;
+            }
+            Ok(())
         });
         // Running out of memory would invite another try, and part of the loop may have run.
         started.map_err(|cause| Error::new(ErrorKind::Failed, cause))?;
-        queue.poller.event = event;
+        self.queue.poller.event = event;
         Ok(())
     }
+}
 
-    fn build(&self, memory: &Memory, shape: Shape) -> Result<(&Variant, &Built)> {
-        let missing =
-            || Error::new(ErrorKind::Failed, format!("its {} variant is missing", shape.name()));
-        let mut all = self.tables.variants.iter().zip(&self.built);
-        let (variant, built) =
-            all.find(|(variant, _)| variant.shape == shape).ok_or_else(missing)?;
-        let built = built.get_or_init(|| {
-            lifetime::check_compiler()?;
-            let profile = &self.image.profile;
-            let program = program::build(profile, memory, &self.image.tables.prelude, variant)?;
-            let names =
-                [ENTRY, GUARDED_ENTRY].into_iter().take(if shape == Shape::Flat { 2 } else { 1 });
-            let (mut entries, mut max_group) = (Vec::new(), u64::MAX);
-            for name in names {
-                let entry = Owned::new(Kernel::create(&program, name).during("clCreateKernel")?);
-                let limit = entry
-                    .get_work_group_size(profile.device.id())
-                    .during("clGetKernelWorkGroupInfo")?;
-                max_group = max_group.min(limit as u64);
-                entries.push(Entry::new(entry));
-            }
-            lifetime::watch_for_exit();
-            Ok(Built { entries: Mutex::new(entries), max_group, fitted: Mutex::default() })
-        });
-        Ok((variant, built.as_ref().map_err(Clone::clone)?))
-    }
-
-    /// The parameters that follow the region's own.
-    fn hidden_values(
-        &self,
-        memory: &Memory,
-        queue: &mut Queue,
-        variant: &Variant,
-        choice: Choice,
-        plan: &Plan,
-    ) -> Result<[Option<Value>; 5]> {
-        let pointer = |address| Value::Pointer(Argument { value: address, anchor: address });
-        let lend = |needs| Scratch::lend(memory, queue, needs, plan.shares_bytes);
-        let scratch = variant.scratch.map(lend).transpose()?;
-        let extents = if let Choice::Flat(extents) = choice { Some(extents) } else { None };
-        Ok([
-            variant.uses_globals.then(|| pointer(self.image.globals_address)),
-            scratch.map(pointer),
-            scratch.map(|_| Value::Number(plan.arena_bytes)),
-            extents.map(|extents| Value::Number(extents[0])),
-            extents.map(|extents| Value::Number(extents[1])),
-        ])
-    }
+/// The parameters that follow the region's own.
+fn hidden_values(
+    variant: &Variant,
+    plan: &Plan,
+    globals: u64,
+    scratch: u64,
+) -> impl Iterator<Item = Value> + Clone {
+    let pointer = |address| Value::Pointer(Argument { value: address, anchor: address });
+    variant.hidden.iter().map(move |hidden| match *hidden {
+        Hidden::Globals => pointer(globals),
+        Hidden::Scratch => pointer(scratch),
+        Hidden::SharesAt => {
+            Value::Number(variant.scratch.unwrap_or_default().shares_at(plan.teams))
+        }
+        Hidden::ArenaBytes => Value::Number(plan.arena_bytes),
+        Hidden::Teams => Value::Number(plan.teams),
+        Hidden::Extent(side) => Value::Number(*plan.extents.get(usize::from(side)).unwrap_or(&1)),
+    })
 }

@@ -1,8 +1,10 @@
 //! What building and launching need to know about a device.
 
 use super::plan::Machine;
+use super::vendor::{Dialect, Vendor};
 use crate::discovery::Found;
 use crate::error::DriverResult;
+use ompzc_loader::opencl_image::{MAX_THREADS, format_1};
 use ompzc_plugin_api::{DeviceType, Error, ErrorKind, Result};
 use opencl3::device::{CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, Device};
 
@@ -11,37 +13,42 @@ const QUERY: &str = "clGetDeviceInfo";
 pub struct Profile {
     pub device: Device,
     pub machine: Machine,
+    pub vendor: Vendor,
     /// Changes whenever a built program may stop being valid.
     pub identity: String,
-    pub options: String,
+    /// It can round a `float` division and square root correctly.
+    pub rounds_correctly: bool,
+    pub max_parameter_bytes: u64,
     extensions: String,
 }
 
 impl Profile {
-    pub fn query(found: &Found) -> Result<Self> {
+    /// For an image of the given format.
+    pub fn query(found: &Found, format: u32) -> Result<Self> {
         let (device, description) = (found.device, &found.description);
-        let sizes = device.max_work_item_sizes().during(QUERY)?;
-        let machine = Machine {
-            is_cpu: description.device_type == DeviceType::Cpu,
-            compute_units: device.max_compute_units().during(QUERY)?.max(1).into(),
-            max_group_side: sizes.into_iter().take(2).min().unwrap_or(1) as u64,
-        };
-        let mut options = String::from("-cl-std=CL1.2 -w");
-        if device.single_fp_config().during(QUERY)? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0 {
-            options += " -cl-fp32-correctly-rounded-divide-sqrt";
-        }
         let extensions = device.extensions().during(QUERY)?;
+        let is_cpu = description.device_type == DeviceType::Cpu;
+        let vendor = Vendor::query(&device, is_cpu, |name| lists(&extensions, name))?;
         let versions = [
             found.platform.version().during("clGetPlatformInfo")?,
             device.version().during(QUERY)?,
         ];
         let identity =
             format!("{}\n{}\n{versions:?}\n{extensions}", description.name, description.driver);
-        Ok(Self { device, machine, identity, options, extensions })
+        let float_features = device.single_fp_config().during(QUERY)?;
+        Ok(Self {
+            device,
+            machine: query_machine(found, &vendor, format)?,
+            vendor,
+            identity,
+            rounds_correctly: float_features & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
+            max_parameter_bytes: device.max_parameter_size().during(QUERY)? as u64,
+            extensions,
+        })
     }
 
     pub fn require(&self, extension: &str) -> Result<()> {
-        if self.extensions.split_whitespace().any(|each| each == extension) {
+        if lists(&self.extensions, extension) {
             return Ok(());
         }
         let feature = match extension {
@@ -52,4 +59,34 @@ impl Profile {
         let why = format!("it uses {feature}, and the device lacks {extension}");
         Err(Error::new(ErrorKind::Unsupported, why))
     }
+}
+
+fn lists(extensions: &str, name: &str) -> bool {
+    extensions.split_whitespace().any(|each| each == name)
+}
+
+fn query_machine(found: &Found, vendor: &Vendor, format: u32) -> Result<Machine> {
+    let device = found.device;
+    let sizes = device.max_work_item_sizes().during(QUERY)?;
+    let max_sides = [0, 1, 2].map(|side| sizes.get(side).map_or(1, |&size| size.max(1) as u64));
+    let max_group = match vendor.dialect {
+        // ROCm reports 256, and allows more to a kernel that has `reqd_work_group_size`.
+        Dialect::Amd(_) => max_sides[0],
+        _ => max_sides[0].min(device.max_work_group_size().during(QUERY)? as u64),
+    };
+    let (max_threads, max_sharing_teams) = match format {
+        1 => (format_1::MAX_THREADS, format_1::MAX_TEAMS),
+        _ => (MAX_THREADS, u64::MAX),
+    };
+    Ok(Machine {
+        is_cpu: found.description.device_type == DeviceType::Cpu,
+        compute_units: device.max_compute_units().during(QUERY)?.max(1).into(),
+        warp: vendor.warp(),
+        max_sides,
+        max_threads: max_group.min(max_threads.into()),
+        max_sharing_teams,
+        memory_bytes: found.features.total_bytes,
+        max_block_bytes: found.features.max_block_bytes,
+        has_device_fence: vendor.has_device_fence(),
+    })
 }

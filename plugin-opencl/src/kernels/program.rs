@@ -2,42 +2,78 @@
 
 use super::cache::Cache;
 use super::profile::Profile;
+use super::{SourceImage, vendor};
 use crate::error::DriverResult;
 use crate::memory::Memory;
 use crate::owned::Owned;
-use ompzc_loader::opencl_image::{BUFFER_OFFSETS_MACRO, Variant};
+use ompzc_loader::opencl_image::{
+    BUFFER_OFFSETS_MACRO, LAST_TEAM_FINISHES_MACRO, Shape, THREADS_MACRO, Variant,
+};
 use ompzc_plugin_api::{Error, ErrorKind, Result};
 use opencl3::context::Context;
 use opencl3::program::Program;
 use std::ffi::CString;
 use std::ptr::null_mut;
 
+/// Whether the variant's reduction needs no second launch. On a CPU that launch would cost more
+/// than the few records do; a GPU has too many for one work-item.
+pub fn last_team_finishes(profile: &Profile, variant: &Variant) -> bool {
+    variant.reduces_across_teams() && profile.machine.is_cpu && profile.machine.has_device_fence
+}
+
+/// `threads` is the size of work-group, for a variant that is built for one.
 pub fn build(
-    profile: &Profile,
+    image: &SourceImage,
     memory: &Memory,
-    prelude: &str,
     variant: &Variant,
+    threads: Option<u64>,
 ) -> Result<Owned<Program>> {
+    let profile = &image.profile;
     variant.extensions.iter().try_for_each(|extension| profile.require(extension))?;
-    let offsets =
-        if memory.needs_offsets() { format!("-D{BUFFER_OFFSETS_MACRO}") } else { String::new() };
-    let options = format!("{} {offsets} {}", profile.options, memory.build_options()?);
-    let builder = Builder { profile, context: memory.context()?, options: options.trim() };
+    let options = options(image, memory, variant, threads)?;
+    let builder = Builder { profile, context: memory.context()?, options: &options };
+    let source = [vendor::HEADER, &image.tables.prelude, &variant.source].concat();
 
     let cache = Cache::open();
-    let entry = cache
-        .as_ref()
-        .map(|cache| cache.entry(&[&profile.identity, &options, prelude, &variant.source]));
+    let entry = cache.as_ref().map(|cache| cache.entry(&[&profile.identity, &options, &source]));
     if let Some(program) = entry.as_ref().and_then(|entry| builder.load_binary(&entry.read()?)) {
         return Ok(program);
     }
-    let program = builder.compile(&[prelude, &variant.source].concat())?;
+    let program = builder.compile(&source)?;
     if let Some(entry) = entry
         && let Some(binary) = program.get_binaries().unwrap_or_default().pop()
     {
         entry.write(&binary);
     }
     Ok(program)
+}
+
+fn options(
+    image: &SourceImage,
+    memory: &Memory,
+    variant: &Variant,
+    threads: Option<u64>,
+) -> Result<String> {
+    let profile = &image.profile;
+    let finishes = last_team_finishes(profile, variant);
+    let arithmetic = match variant.fast_math {
+        true => "-cl-fast-relaxed-math",
+        false if profile.rounds_correctly => "-cl-fp32-correctly-rounded-divide-sqrt",
+        false => "",
+    };
+    let macros = [
+        (BUFFER_OFFSETS_MACRO, memory.needs_offsets().then_some(1)),
+        (THREADS_MACRO, threads),
+        (LAST_TEAM_FINISHES_MACRO, finishes.then_some(1)),
+        ("OMPZC_FORMAT_1", (image.tables.version == 1).then_some(1)),
+        ("OMPZC_FLAT", (variant.shape == Shape::Flat).then_some(1)),
+        ("OMPZC_HAS_LOOPS", variant.has_loops.then_some(1)),
+    ];
+    let mut options = profile.vendor.options(variant, variant.fences || finishes);
+    options.extend(macros.iter().filter_map(|&(name, value)| Some(format!("-D{name}={}", value?))));
+    options.extend(["-w", arithmetic, memory.build_options()?].map(String::from));
+    options.retain(|option| !option.is_empty());
+    Ok(options.join(" "))
 }
 
 struct Builder<'a> {

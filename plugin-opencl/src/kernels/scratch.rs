@@ -1,6 +1,6 @@
 //! A queue's scratch block. The queue runs its launches in order, so each has the block to itself.
 
-use super::records;
+use super::{records, warn};
 use crate::memory::{Memory, OwnedBlock};
 use crate::queue::Queue;
 use ompzc_loader::opencl_image::scratch::{self as layout, Needs};
@@ -9,22 +9,22 @@ use ompzc_plugin_api::{Direction, Error, ErrorKind, Result, Transfer};
 #[derive(Default)]
 pub struct Scratch {
     block: Option<OwnedBlock>,
-    shares_bytes: u64,
+    bytes: u64,
     /// A launch that may have printed or failed has not been looked at yet.
     unread: bool,
 }
 
 impl Scratch {
-    /// The block's address, for the next launch.
+    /// The address of a block of at least `bytes`, for the next launch.
     pub(super) fn lend(
         memory: &Memory,
         queue: &mut Queue,
         needs: Needs,
-        shares_bytes: u64,
+        bytes: u64,
     ) -> Result<u64> {
         let address = match queue.scratch.address() {
-            Some(address) if shares_bytes <= queue.scratch.shares_bytes => address,
-            _ => Self::replace(memory, queue, shares_bytes)?,
+            Some(address) if bytes <= queue.scratch.bytes => address,
+            _ => Self::replace(memory, queue, bytes)?,
         };
         queue.scratch.unread |= needs.reports;
         Ok(address)
@@ -34,16 +34,15 @@ impl Scratch {
         Some(self.block.as_ref()?.address().next_multiple_of(layout::ALIGNMENT))
     }
 
-    fn replace(memory: &Memory, queue: &mut Queue, shares_bytes: u64) -> Result<u64> {
+    fn replace(memory: &Memory, queue: &mut Queue, bytes: u64) -> Result<u64> {
         Self::finish(memory, queue)?;
         queue.scratch = Self::default();
-        let shares_bytes = shares_bytes.max(1 << 20);
-        let block = memory
-            .allocate_owned(shares_bytes.saturating_add(layout::TEAMS_AT + layout::ALIGNMENT))?;
+        let bytes = bytes.max(layout::TEAMS_AT + (1 << 20));
+        let block = memory.allocate_owned(bytes.saturating_add(layout::ALIGNMENT))?;
         let address = block.address().next_multiple_of(layout::ALIGNMENT);
         // SAFETY: the range is the start of the new block.
         unsafe { memory.fill(queue, address, layout::RECORDS_AT, 0) }?;
-        queue.scratch = Self { block: Some(block), shares_bytes, unread: false };
+        queue.scratch = Self { block: Some(block), bytes, unread: false };
         Ok(address)
     }
 
@@ -70,9 +69,7 @@ impl Scratch {
         records::print(&text.output);
         if word(layout::OVERFLOWED_AT) != 0 {
             let limit = layout::RECORDS_BYTES >> 20;
-            eprintln!(
-                "ompzc: warning: a kernel printed more than its {limit} MiB; the rest is lost"
-            );
+            warn(format_args!("a kernel printed more than its {limit} MiB; the rest is lost"));
         }
         if word(layout::FAILED_AT) != 0 {
             // Its tickets may be anywhere.

@@ -8,6 +8,7 @@ mod choice;
 mod coarse;
 mod features;
 mod invented;
+mod peek;
 mod prefetch;
 mod session;
 mod table;
@@ -17,6 +18,7 @@ pub use binding::Binding;
 pub use block::Block;
 pub use choice::Choice;
 pub use features::Features;
+pub use peek::Uploads;
 
 use block::Request;
 use choice::Backend;

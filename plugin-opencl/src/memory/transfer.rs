@@ -68,7 +68,11 @@ impl Memory {
                 }
                 _ => self.copy_between(queue, to, from, bytes as usize),
             }
+        }?;
+        if direction == Direction::HostToDevice {
+            queue.uploads.note_upload(transfer);
         }
+        Ok(())
     }
 
     /// # Safety
