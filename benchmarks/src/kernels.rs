@@ -4,7 +4,8 @@ use crate::Session;
 use crate::measure::{Figure, Figures, in_turn};
 use crate::peers::{as_linked, build, on, on_ompzc, without_offload};
 use crate::table::{heading, ratio, row};
-use ompzc_tests::{Compiler, drivers, repository};
+use ompzc_tests::{Compiler, Driver, Program, drivers, repository};
+use std::process::Command;
 
 const PROBLEMS: [&str; 6] = ["triad", "dot", "stencil", "spmv", "histogram", "nbody"];
 
@@ -60,4 +61,36 @@ pub fn steps(session: &mut Session) {
         let [ours, limit] = in_turn(session.rounds, commands).map(|all| all["seconds"]);
         row(driver.name(), &[&ours, &limit, &ratio(ours.over(limit))]);
     }
+}
+
+/// One table, with a row for each problem on each driver.
+fn beside_peer(rounds: usize, ours: &Program, peer: impl Fn(Driver) -> Command, problems: &[&str]) {
+    for driver in drivers() {
+        let [ours, peer] = in_turn(rounds, [on(driver, on_ompzc(ours, true, &[])), peer(driver)]);
+        for &problem in problems {
+            let (ours, peer) = (ours[problem].times(1e3), peer[problem].times(1e3));
+            row(&format!("{problem}, {}", driver.name()), &[&ours, &peer, &ratio(ours.over(peer))]);
+        }
+    }
+}
+
+pub fn team_style(session: &mut Session) {
+    let ours = build("team_style/openmp.c", Compiler::Ompzc).build();
+    let by_hand =
+        build("team_style/opencl.c", Compiler::HostOnly).flags(["-fopenmp", "-lOpenCL"]).build();
+    let columns = ["", "ompzc cc", "hand-written", "ratio"];
+    heading("Milliseconds for kernels with team-shared arrays and barriers", &columns);
+    let peer = |driver| on(driver, as_linked(&by_hand, &[]));
+    beside_peer(session.rounds, &ours, peer, &["tiles", "tree"]);
+}
+
+pub fn loops(session: &mut Session) {
+    const FLAGS: [&str; 4] = ["-O3", "-ffast-math", "-march=native", "-lm"];
+    let ours = build("loops.c", Compiler::Ompzc).flags(FLAGS).build();
+    let host = build("loops.c", Compiler::HostOnly).flags(FLAGS);
+    let host = host.flags(["-DHOST_ONLY", "-fopenmp"]).build();
+    let columns = ["", "ompzc cc", "host OpenMP", "ratio"];
+    heading("Milliseconds for the loop patterns of applications", &columns);
+    let problems = ["inner_simd", "stencil", "stencil_dot"];
+    beside_peer(session.rounds, &ours, |_| as_linked(&host, &[]), &problems);
 }

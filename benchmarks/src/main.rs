@@ -37,6 +37,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("report", insight::report),
     ("kernels", kernels::six_kernels),
     ("kernel-steps", kernels::steps),
+    ("team-style", kernels::team_style),
+    ("loops", kernels::loops),
 ];
 
 #[derive(Parser)]
