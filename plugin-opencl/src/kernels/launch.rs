@@ -104,7 +104,8 @@ fn warn_of_shortfalls(name: &str, teams: &Teams<'_>, plan: &Plan) {
     static FEWER_THREADS: Once = Once::new();
     static NO_FENCE: Once = Once::new();
     let given = plan.threads;
-    if teams.wants.observes_threads
+    if teams.variant.shape.has_threads()
+        && teams.wants.observes_threads
         && let Some(asked) = teams.asked_threads().filter(|&asked| asked > given)
     {
         FEWER_THREADS.call_once(|| {

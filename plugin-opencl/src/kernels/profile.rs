@@ -87,6 +87,15 @@ fn query_machine(found: &Found, vendor: &Vendor, format: u32) -> Result<Machine>
         max_sharing_teams,
         memory_bytes: found.features.total_bytes,
         max_block_bytes: found.features.max_block_bytes,
+        thread_stack_bytes: thread_stack_bytes(),
         has_device_fence: vendor.has_device_fence(),
     })
+}
+
+/// What glibc gives a thread, up to the 4 MiB of the TBB workers that some drivers use.
+fn thread_stack_bytes() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: the call only writes `limit`, and leaves it alone if it fails.
+    unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
+    if limit.rlim_cur == libc::RLIM_INFINITY { 2 << 20 } else { limit.rlim_cur.min(4 << 20) }
 }

@@ -1,6 +1,6 @@
 //! Work-groups for a flat loop, in which a work-item is an iteration.
 
-use super::{Machine, Plan, Range, Stage, affordable_group, divisor_within, power_of_two_within};
+use super::{Machine, Plan, Range, Stage, divisor_within, power_of_two_within};
 use ompzc_loader::opencl_image::{Hidden, Variant};
 
 /// Below this many iterations, a size or a second launch that fits the loop costs more than it saves.
@@ -64,7 +64,7 @@ impl Flat<'_> {
     }
 
     fn largest_group(&self) -> u64 {
-        self.max_group.min(affordable_group(self.variant))
+        self.max_group.min(self.machine.affordable_group(self.variant))
     }
 
     /// The largest work-group that leaves a few for each core.

@@ -14,8 +14,7 @@ pub use teams::Teams;
 
 use ompzc_loader::opencl_image::Variant;
 
-/// For the private memory of one work-group. CPU drivers keep it on a thread's stack, which glibc
-/// may make as small as 2 MiB.
+/// The most private memory of a work-group whose size is ours to choose.
 const PRIVATE_BUDGET: u64 = 1 << 20;
 /// The most work-groups that NVIDIA's GPUs take along dimensions 1 and 2.
 const MAX_OUTER_GROUPS: u64 = 65_535;
@@ -35,6 +34,8 @@ pub struct Machine {
     pub max_sharing_teams: u64,
     pub memory_bytes: u64,
     pub max_block_bytes: u64,
+    /// Of one of the process's threads. A CPU driver keeps a work-group's private memory there.
+    pub thread_stack_bytes: u64,
     /// It has a fence that orders memory between work-groups.
     pub has_device_fence: bool,
 }
@@ -44,11 +45,18 @@ impl Machine {
     pub fn lacks_fence_for(&self, variant: &Variant) -> bool {
         variant.fences && !self.has_device_fence
     }
-}
 
-/// The largest work-group whose private memory stays within budget.
-fn affordable_group(variant: &Variant) -> u64 {
-    (PRIVATE_BUDGET / variant.private_bytes.max(1)).max(1)
+    /// The largest work-group whose private memory stays within budget.
+    fn affordable_group(&self, variant: &Variant) -> u64 {
+        let budget = PRIVATE_BUDGET.min(self.thread_stack_bytes / 2);
+        (budget / variant.private_bytes.max(1)).max(1)
+    }
+
+    /// The largest work-group that does not overflow a stack, with room for the driver's own frames.
+    fn possible_group(&self, variant: &Variant) -> u64 {
+        let room = if self.is_cpu { self.thread_stack_bytes / 4 * 3 } else { u64::MAX };
+        (room / variant.private_bytes.max(1)).max(1)
+    }
 }
 
 fn power_of_two_within(limit: u64) -> u64 {
@@ -128,6 +136,7 @@ mod tests {
         max_sharing_teams: u64::MAX,
         memory_bytes: 64 << 30,
         max_block_bytes: 16 << 30,
+        thread_stack_bytes: 2 << 20,
         has_device_fence: true,
     };
     pub const GPU: Machine =

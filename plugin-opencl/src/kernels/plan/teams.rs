@@ -1,7 +1,6 @@
 //! How many teams a launch has, with how many threads, and how large their arenas are.
 
-use super::{Machine, Plan, Range, Request, Stage};
-use super::{affordable_group, divisor_within, power_of_two_within};
+use super::{Machine, Plan, Range, Request, Stage, divisor_within, power_of_two_within};
 use ompzc_loader::opencl_image::{Hidden, MAX_FINISH_THREADS, Parallelism, Variant, scratch};
 
 /// What a launch may take for arenas and reduction records on any device.
@@ -53,14 +52,13 @@ impl Teams<'_> {
         }
         let asked = self.asked_threads();
         let wanted = asked.or(self.request.default_thread_limit).unwrap_or(self.usual_threads());
-        let mut threads = wanted.min(self.machine.max_threads);
-        let is_promised = asked.is_some() && self.wants.observes_threads;
-        // On a CPU the alternative to fewer threads is a stack overflow.
-        if !is_promised || self.machine.is_cpu {
-            threads = threads.min(affordable_group(self.variant));
-        }
-        let affordable = if is_promised { self.largest_scratch() } else { self.scratch_budget() };
-        threads.min(affordable / self.least_arena().max(1)).max(1)
+        let (group, scratch_bytes) = if asked.is_some() && self.wants.observes_threads {
+            (self.machine.possible_group(self.variant), self.largest_scratch())
+        } else {
+            (self.machine.affordable_group(self.variant), self.scratch_budget())
+        };
+        let arenas = scratch_bytes / self.least_arena().max(1);
+        wanted.min(self.machine.max_threads).min(group).min(arenas).max(1)
     }
 
     fn usual_threads(&self) -> u64 {
@@ -95,7 +93,9 @@ impl Teams<'_> {
             self.solo(max_group)
         };
         let finish = max_finish.map(|limit| {
-            let limit = limit.min(MAX_FINISH_THREADS.into()).min(affordable_group(self.variant));
+            let limit = limit
+                .min(MAX_FINISH_THREADS.into())
+                .min(self.machine.affordable_group(self.variant));
             // PoCL 7.1 may run a work-group of one twice.
             let size = teams.max(2).next_power_of_two().min(power_of_two_within(limit));
             Range::line(1, size, Stage::Finish)
@@ -109,7 +109,7 @@ impl Teams<'_> {
         let shares_groups = !self.machine.is_cpu && !self.wants.takes_locks;
         let most = if shares_groups { SOLO_GROUP } else { 1 };
         let most = most.min(max_group).min(self.machine.max_sides[0]);
-        let most = power_of_two_within(most.min(affordable_group(self.variant)));
+        let most = power_of_two_within(most.min(self.machine.affordable_group(self.variant)));
         let mut teams = self.team_count(1, most);
         let size = if self.variant.hidden.contains(&Hidden::Teams) {
             most.min(teams.next_power_of_two())

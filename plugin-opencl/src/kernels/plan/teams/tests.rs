@@ -144,7 +144,12 @@ fn private_memory_limits_a_team_unless_a_gpu_has_promised_it() {
         case.wants.observes_threads = observes_threads;
         case.plan().threads
     };
-    assert_eq!([threads(GPU, true), threads(GPU, false), threads(CPU, true)], [1024, 128, 128]);
+    assert_eq!([threads(GPU, true), threads(GPU, false), threads(CPU, true)], [1024, 128, 192]);
+    let with_stack = |thread_stack_bytes| Machine { thread_stack_bytes, ..CPU };
+    assert_eq!(
+        [threads(with_stack(1 << 20), false), threads(with_stack(4 << 20), true)],
+        [64, 384]
+    );
 }
 
 #[test]
