@@ -2,10 +2,12 @@
 //!
 //! CPU drivers accept any pointer, so they cannot show that a GPU would have run a launch. This
 //! layer poses as a GPU over one of them, and makes that GPU's rules bite. It can also fail chosen
-//! calls and log them all. `docs/memory.md` lists its variables. It serves one platform.
+//! calls, and log every call or every NDRange. `docs/memory.md` lists its variables. It serves one
+//! platform.
 
 #![allow(non_snake_case)]
 
+mod launches;
 mod pose;
 mod posed;
 mod settings;
@@ -13,7 +15,9 @@ mod watch;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100};
-use opencl_sys::{CL_INVALID_VALUE, CL_SUCCESS, cl_int, cl_uint};
+use opencl_sys::{
+    CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU, CL_INVALID_VALUE, CL_SUCCESS, cl_int, cl_uint,
+};
 use settings::Settings;
 use std::ffi::c_void;
 use std::io::Write;
@@ -91,6 +95,24 @@ unsafe fn store<T>(place: *mut T, value: T) {
     }
 }
 
+unsafe extern "C" fn cpu_device_info(
+    device: opencl_sys::cl_device_id,
+    name: cl_uint,
+    capacity: usize,
+    value: *mut c_void,
+    size: *mut usize,
+) -> cl_int {
+    // SAFETY: the caller makes a valid query.
+    unsafe {
+        match name {
+            CL_DEVICE_TYPE => {
+                Reply { capacity, value, size }.give(&CL_DEVICE_TYPE_CPU.to_ne_bytes())
+            }
+            _ => driver!(clGetDeviceInfo(device, name, capacity, value, size)),
+        }
+    }
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clGetLayerInfo(
     name: cl_uint,
@@ -127,6 +149,10 @@ unsafe extern "C" fn clInitLayer(
             posed::take_over(&mut table);
         }
     }
+    if settings.claims_cpu {
+        table.clGetDeviceInfo = Some(cpu_device_info);
+    }
+    launches::cover(&mut table);
     watch::cover(&mut table);
     if let Some(name) = settings.faults.iter().map(|it| &it.function).find(|it| !watch::knows(it)) {
         stop(&format!("OMPZC_TEST_FAIL names {name}, which the layer does not watch"));

@@ -13,8 +13,13 @@ pub struct Settings {
     pub surface_only: bool,
     /// How much memory the posed device has.
     pub capacity: u64,
+    /// How many the posed device claims, if not as many as the driver has.
+    pub compute_units: Option<u32>,
+    /// With no pose: the device says that it is a CPU, so that a simulator gets a CPU's kernels.
+    pub claims_cpu: bool,
     pub faults: Vec<Fault>,
     pub call_log: Option<File>,
+    pub launch_log: Option<File>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -46,12 +51,29 @@ impl Settings {
             let faults: Option<_> = list.split(',').map(Fault::parse).collect();
             faults.ok_or_else(|| "use FUNCTION:N[+][:CODE], separated by commas".to_owned())
         })?;
-        let call_log = read("OMPZC_TEST_CALLS", |path| {
-            File::options().create(true).append(true).open(path).map_err(|why| why.to_string())
+        let compute_units = read("OMPZC_TEST_COMPUTE_UNITS", |count| match pose {
+            Some(_) => count.parse().map_err(|_| "use a number".to_owned()),
+            None => Err("it needs OMPZC_TEST_POSE".to_owned()),
         })?;
-        let capacity = capacity.unwrap_or(DEFAULT_CAPACITY);
-        Ok(Self { pose, surface_only, capacity, faults: faults.unwrap_or_default(), call_log })
+        let claims_cpu = read("OMPZC_TEST_TYPE", |name| match (name, pose) {
+            ("cpu", None) => Ok(()),
+            _ => Err("use cpu, and no OMPZC_TEST_POSE".to_owned()),
+        })?;
+        Ok(Self {
+            pose,
+            surface_only,
+            capacity: capacity.unwrap_or(DEFAULT_CAPACITY),
+            compute_units,
+            claims_cpu: claims_cpu.is_some(),
+            faults: faults.unwrap_or_default(),
+            call_log: read("OMPZC_TEST_CALLS", open_log)?,
+            launch_log: read("OMPZC_TEST_LAUNCHES", open_log)?,
+        })
     }
+}
+
+fn open_log(path: &str) -> Result<File, String> {
+    File::options().create(true).append(true).open(path).map_err(|why| why.to_string())
 }
 
 fn read<T>(name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>, String> {

@@ -32,6 +32,7 @@ pub unsafe extern "C" fn device_info(
     size: *mut usize,
 ) -> cl_int {
     let (pose, memory) = (pose(), layer().settings.capacity);
+    let units = layer().settings.compute_units;
     let text = |text: &str| [text.as_bytes(), &[0]].concat();
     let answer = match name {
         cl::CL_DEVICE_NAME => text(&format!("Posed GPU ({})", pose.name)),
@@ -39,6 +40,9 @@ pub unsafe extern "C" fn device_info(
         cl::CL_DEVICE_VENDOR_ID => if pose.intel { 0x8086_u32 } else { 0 }.to_ne_bytes().into(),
         cl::CL_DEVICE_HOST_UNIFIED_MEMORY => u32::from(pose.shares_ram).to_ne_bytes().into(),
         cl::CL_DEVICE_EXECUTION_CAPABILITIES => cl::CL_EXEC_KERNEL.to_ne_bytes().into(),
+        cl::CL_DEVICE_MAX_COMPUTE_UNITS if units.is_some() => {
+            units.unwrap_or_default().to_ne_bytes().into()
+        }
         cl::CL_DEVICE_GLOBAL_MEM_SIZE => memory.to_ne_bytes().into(),
         cl::CL_DEVICE_MAX_MEM_ALLOC_SIZE => MAX_BLOCK_BYTES.min(memory).to_ne_bytes().into(),
         cl::CL_DEVICE_EXTENSIONS => text(&extensions(device).join(" ")),
