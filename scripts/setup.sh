@@ -10,13 +10,17 @@ declare -ra RUN_PACKAGES=(
   ocl-icd-libopencl1 pocl-opencl-icd
 )
 declare -ra TEST_PACKAGES=(
-  chromium clang-19 clang-tools-19 cmake libffi-dev libopenmpi-dev ocl-icd-opencl-dev oclgrind
-  openmpi-bin valgrind
+  chromium clang-19 clang-tools-19 cmake libclc-22 libffi-dev liboclgrind-dev libopenmpi-dev
+  llvm-14-dev ocl-icd-opencl-dev oclgrind openmpi-bin valgrind
 )
 
 # The OpenCL drivers that Debian lacks. The tests and benchmarks look for them here.
 declare -r DRIVER_FOLDER="${XDG_CACHE_HOME:-$HOME/.cache}/ompzc-drivers"
 declare -rA DRIVER_PACKAGES=([pocl]=pocl-cpu=7.1 [intel]=intel-opencl-rt=2026)
+# With these, the tests compile kernels to AMD's and NVIDIA's machine code.
+declare -ra GPU_TOOL_PACKAGES=(
+  rocm-device-libs=6.4.3 cuda-nvcc-tools=12.9 cuda-nvdisasm=12.9 cuda-nvvm-tools=12.9
+)
 
 fail() {
   echo "error: $*" >&2
@@ -59,23 +63,36 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
 }
 
+# install_from_conda FOLDER ARGUMENTS...: fails only if there is no micromamba and none is required.
+install_from_conda() {
+  local -r prefix="$DRIVER_FOLDER/$1"
+  shift
+  [[ -e "$prefix/complete" ]] && return
+  if ! command -v micromamba >/dev/null; then
+    [[ -z "${REQUIRE_ALL_DRIVERS:-}" ]] || fail "install micromamba, which fetches $* from conda-forge"
+    return 1
+  fi
+  echo "Installing from conda-forge into $prefix: $*"
+  rm -rf "$prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$@" ||
+    fail "micromamba could not install $*"
+  touch "$prefix/complete"
+}
+
 install_drivers() {
-  local name prefix
+  local name
   unset ONLY_DEBIAN_DRIVERS
   for name in "${!DRIVER_PACKAGES[@]}"; do
-    prefix="$DRIVER_FOLDER/$name"
-    [[ -e "$prefix/complete" ]] && continue
-    if ! command -v micromamba >/dev/null; then
-      [[ -z "${REQUIRE_ALL_DRIVERS:-}" ]] || fail "install micromamba, which fetches ${DRIVER_PACKAGES[*]} from conda-forge"
-      echo "WARNING: there is no micromamba to fetch ${DRIVER_PACKAGES[*]}, so only Debian's OpenCL drivers are used" >&2
-      export ONLY_DEBIAN_DRIVERS=1
-      return
-    fi
-    echo "Installing ${DRIVER_PACKAGES[$name]} from conda-forge into $prefix"
-    rm -rf "$prefix"
-    micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${DRIVER_PACKAGES[$name]}"
-    touch "$prefix/complete"
+    install_from_conda "$name" "${DRIVER_PACKAGES[$name]}" && continue
+    echo "WARNING: there is no micromamba to fetch ${DRIVER_PACKAGES[*]}, so only Debian's OpenCL drivers are used" >&2
+    export ONLY_DEBIAN_DRIVERS=1
+    return
   done
+}
+
+# Fails where they cannot be had. Their dependencies are host compilers, which the tests do not use.
+install_gpu_tools() {
+  install_from_conda gpu-tools --no-deps "${GPU_TOOL_PACKAGES[@]}"
 }
 
 require_rust() {
