@@ -1,6 +1,8 @@
 //! Compiles a test program.
 
 use crate::{ompzc, product_folder, repository, succeed};
+use ompzc_loader::binary::Binary;
+use ompzc_loader::opencl_image::{Image, MAGIC};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -26,12 +28,12 @@ pub struct Build {
     folder: Option<Arc<TempDir>>,
 }
 
-/// An executable or library in a temporary folder.
+/// An executable or library, usually in a temporary folder.
 #[derive(Clone)]
 pub struct Program {
     pub path: PathBuf,
     pub compiler: Compiler,
-    folder: Arc<TempDir>,
+    folder: Option<Arc<TempDir>>,
 }
 
 impl Build {
@@ -61,7 +63,7 @@ impl Build {
     /// Puts the result in the folder of `other`, whose libraries it can then link with `-l`.
     pub fn beside(self, other: &Program) -> Self {
         let folder = other.folder().display();
-        Self { folder: Some(Arc::clone(&other.folder)), ..self }
+        Self { folder: other.folder.clone(), ..self }
             .flags([format!("-L{folder}"), format!("-Wl,-rpath,{folder}")])
     }
 
@@ -73,7 +75,7 @@ impl Build {
         let path = folder.path().join(self.output);
         command.args(["-O1", "-g", "-I"]).arg(repository().join("tests/programs"));
         command.arg(&self.source).args(self.flags).arg("-o").arg(&path).current_dir(folder.path());
-        (command, Program { path, compiler: self.compiler, folder })
+        (command, Program { path, compiler: self.compiler, folder: Some(folder) })
     }
 
     pub fn build(self) -> Program {
@@ -115,7 +117,21 @@ fn stand_ins_for_clang_19(folder: &Path) -> [String; 3] {
 
 impl Program {
     pub fn folder(&self) -> &Path {
-        self.folder.path()
+        self.path.parent().unwrap()
+    }
+
+    /// Moves it out of its temporary folder, which a static would never remove.
+    pub fn kept_at(self, path: PathBuf) -> Self {
+        succeed(Command::new("install").arg("-D").arg(&self.path).arg(&path));
+        Self { path, folder: None, ..self }
+    }
+
+    /// Its opencl image.
+    pub fn image(&self) -> Image {
+        let bytes = std::fs::read(&self.path).unwrap();
+        let containers = Binary::parse(&bytes).unwrap().containers;
+        let container = containers.iter().find(|it| it.image.starts_with(MAGIC)).unwrap();
+        Image::decode(container.image).unwrap()
     }
 
     /// A copy under another name, with its bytes changed.

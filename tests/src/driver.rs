@@ -1,8 +1,7 @@
 //! The OpenCL drivers that kernels are tested on.
 
-use crate::{Mode, Outcome, Run, product_folder};
+use crate::{Mode, Outcome, Run, conda_prefix, product_folder};
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Driver {
@@ -36,23 +35,14 @@ impl Driver {
         }
     }
 
-    /// Where `scripts/setup.sh` puts conda-forge's drivers.
-    fn prefix(name: &str) -> PathBuf {
-        let home = || PathBuf::from(std::env::var_os("HOME").unwrap()).join(".cache");
-        let cache = std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
-        let prefix = cache.join("ompzc-drivers").join(name);
-        assert!(prefix.exists(), "{} is missing; scripts/test installs it", prefix.display());
-        prefix
-    }
-
     /// The environment in which a program sees this driver alone.
     pub fn variables(self) -> Vec<(&'static str, OsString)> {
         const VENDORS: &str = "OCL_ICD_VENDORS";
-        let vendors = |name| (VENDORS, Self::prefix(name).join("etc/OpenCL/vendors").into());
+        let vendors = |name| (VENDORS, conda_prefix(name).join("etc/OpenCL/vendors").into());
         // A C++ program would load the system's older libstdc++ before the driver could load its own.
         let libraries = |name| {
             let paths =
-                ["lib/libstdc++.so.6", "lib/libgcc_s.so.1"].map(|it| Self::prefix(name).join(it));
+                ["lib/libstdc++.so.6", "lib/libgcc_s.so.1"].map(|it| conda_prefix(name).join(it));
             ("LD_PRELOAD", std::env::join_paths(paths).unwrap())
         };
         let mut variables = match self {

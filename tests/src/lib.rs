@@ -4,6 +4,8 @@
 
 mod build;
 mod driver;
+pub mod machine_code;
+mod nd_range;
 mod outcome;
 pub mod parsers;
 mod pose;
@@ -11,6 +13,7 @@ mod run;
 
 pub use build::{Build, Compiler, Program};
 pub use driver::{Driver, drivers};
+pub use nd_range::NdRange;
 pub use outcome::Outcome;
 pub use pose::POSES;
 pub use run::{MODES, Mode, Run};
@@ -44,6 +47,15 @@ pub fn product_folder() -> &'static Path {
         succeed(Command::new(folder.join("ompzc")).arg("libdir"));
         folder
     })
+}
+
+/// Where `scripts/setup.sh` puts conda-forge's drivers and tools.
+fn conda_prefix(name: &str) -> PathBuf {
+    let home = || PathBuf::from(std::env::var_os("HOME").unwrap()).join(".cache");
+    let cache = std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
+    let prefix = cache.join("ompzc-drivers").join(name);
+    assert!(prefix.exists(), "{} is missing; scripts/test installs it", prefix.display());
+    prefix
 }
 
 /// The `ompzc` command, with none of the settings of whoever runs the tests.

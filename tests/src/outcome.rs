@@ -54,6 +54,16 @@ impl Outcome {
         self
     }
 
+    /// Status 0, and one warning that has all of `parts`.
+    #[track_caller]
+    pub fn assert_warned(&self, parts: &[&str]) -> &Self {
+        let one_warning =
+            self.stderr.starts_with("ompzc: warning: ") && self.stderr.lines().count() == 1;
+        let has_parts = parts.iter().all(|part| self.stderr.contains(part));
+        assert!(self.status.success() && one_warning && has_parts, "{}", self.context());
+        self
+    }
+
     /// A program that fell back to the host also gets right answers.
     #[track_caller]
     pub fn assert_ran_on(&self, plugin: &str, image: &str) -> &Self {

@@ -26,12 +26,14 @@ pub struct Run<'a> {
     options: Vec<OsString>,
     arguments: Vec<OsString>,
     variables: Vec<(OsString, OsString)>,
+    stack_limit: Option<&'static str>,
 }
 
 impl Program {
     /// A run through `ompzc run`, with default settings so far.
     pub fn run(&self) -> Run<'_> {
-        Run { program: self, options: Vec::new(), arguments: Vec::new(), variables: Vec::new() }
+        let (options, arguments, variables) = Default::default();
+        Run { program: self, options, arguments, variables, stack_limit: None }
     }
 
     /// Runs in one mode, and checks that the program succeeded quietly and really ran that way.
@@ -74,6 +76,11 @@ impl Run<'_> {
         self
     }
 
+    /// In bytes, or `unlimited`. It also sets the size of the stacks of a driver's threads.
+    pub fn stack_limit(self, limit: &'static str) -> Self {
+        Self { stack_limit: Some(limit), ..self }
+    }
+
     pub fn finish(self) -> Outcome {
         self.finish_under("run")
     }
@@ -94,11 +101,11 @@ impl Run<'_> {
     fn start(self, launcher: Vec<OsString>) -> Outcome {
         let traces = tempfile::tempdir().unwrap();
         let mut command = clean(Command::new("timeout"));
-        command
-            .args(["--signal=KILL", TIME_LIMIT])
-            .args(launcher)
-            .arg(&self.program.path)
-            .args(self.arguments);
+        command.args(["--signal=KILL", TIME_LIMIT]);
+        if let Some(limit) = self.stack_limit {
+            command.arg("prlimit").arg(format!("--stack={limit}:"));
+        }
+        command.args(launcher).arg(&self.program.path).args(self.arguments);
         command.env("OMPZC_TRACE", traces.path().join("%r")).envs(self.variables);
         let output = command.output().unwrap();
         let file = std::fs::read_dir(&traces).unwrap().next();

@@ -1,5 +1,6 @@
 //! `ompzc cc` as a project's compiler, and the cache of built programs.
 
+use super::devices::one_of_each;
 use super::{from_text, inspect, kernels};
 use ompzc_tests::{Build, Driver, clean, ompzc, product_folder, repository, succeed};
 use std::fs;
@@ -60,6 +61,22 @@ fn a_program_with_both_images_runs_the_one_asked_for() {
     for (asked, used) in [("auto", "opencl"), ("native", "native")] {
         let outcome = program.run().driver(Driver::quickest()).env("OMPZC_IMAGE", asked).finish();
         outcome.assert_passed().assert_ran_on("opencl", used);
+    }
+}
+
+#[test]
+fn fast_math_reaches_the_driver_only_when_asked_for() {
+    let text = "int main(int n, char **argv) { float roots[64];\n\
+                #pragma omp target teams distribute parallel for map(from : roots)\n\
+                for (int i = 0; i < 64; i++) roots[i] = __builtin_sqrtf(i) / n;\n\
+                return roots[49] < 6.99f || roots[49] > 7.01f; }";
+    for (flag, is_fast) in [("-ffast-math", true), ("-fno-math-errno", false)] {
+        let program = from_text(text, |build| build.flags(["-O2", flag]).build());
+        for device in one_of_each() {
+            for range in device.passes(&program, |run| run).1 {
+                assert_eq!(range.options.contains("-cl-fast-relaxed-math"), is_fast, "{range:?}");
+            }
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! What cannot be done is refused with its cause, at link time or when it runs.
 
-use super::{from_text, inspect};
+use super::devices::{Device, one_of_each, passes_on, plain_and_posed};
+use super::{from_text, inspect, optimised};
 use ompzc_loader::opencl_image::{Image, MAGIC};
 use ompzc_tests::{Build, Driver, Mode, Program};
 
@@ -79,6 +80,49 @@ fn a_failed_assertion_stops_the_program_with_its_text() {
     program.run().passes_as_kernels(Driver::quickest(), true);
     let outcome = program.run().driver(Driver::quickest()).args(["more"]).finish();
     outcome.assert_refused(&["program.c:5: assertion `n == 1' failed"]);
+}
+
+/// The cases of `stops.c`.
+const PLACES: [&str; 7] = [
+    "loop",
+    "sequential_part",
+    "region_in_a_loop",
+    "between_barriers",
+    "reduction",
+    "holding_locks",
+    "callee",
+];
+
+fn assert_stops(device: Device, places: &[&str], failure: &str, message: &str) {
+    let program = optimised("stops.c");
+    for place in places {
+        let outcome = device.run(&program).args([place]).env("FAILURE", failure).finish();
+        device.assert_was_chosen(outcome.assert_refused(&[message]));
+    }
+}
+
+#[test]
+fn a_failed_assertion_ends_a_kernel_whose_other_threads_wait() {
+    const MESSAGE: &str = "stops.c:16: assertion `how != ASSERT' failed";
+    for device in plain_and_posed() {
+        passes_on([device], &optimised("stops.c"), &PLACES);
+        assert_stops(device, &PLACES, "assert", MESSAGE);
+    }
+    // Oclgrind would report a barrier that only part of a team reaches. The threads' news of a
+    // failure may race, and it has no fence for the locks.
+    for place in PLACES.into_iter().filter(|&place| place != "holding_locks") {
+        let program = optimised("stops.c");
+        let run = Device::SimulatedGpu.run(&program).args([place]).env("OCLGRIND_DATA_RACES", "0");
+        run.env("FAILURE", "assert").finish().assert_refused(&[MESSAGE]);
+    }
+}
+
+#[test]
+fn abort_and_traps_end_a_kernel_whose_other_threads_wait() {
+    for device in one_of_each() {
+        assert_stops(device, &PLACES, "abort", "abort");
+        assert_stops(device, &PLACES, "trap", "trap");
+    }
 }
 
 #[test]
