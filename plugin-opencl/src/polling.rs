@@ -5,8 +5,8 @@ use crate::owned::Owned;
 use opencl3::event::{CL_COMPLETE, Event};
 use std::time::{Duration, Instant};
 
-/// Beyond this the gain is small, and the driver's threads have better use for the core.
-const PATIENCE: Duration = Duration::from_micros(100);
+/// Beyond this, a sleep and its wake-up are a small part of the wait.
+const PATIENCE: Duration = Duration::from_micros(400);
 
 #[derive(Default)]
 pub struct Poller {

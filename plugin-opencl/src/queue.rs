@@ -12,9 +12,14 @@ use opencl3::context::Context;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+/// Of `cl_intel_exec_by_local_thread`.
+const CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL: u64 = 1 << 31;
+
 #[derive(Default)]
 pub struct Queue {
     driver_queue: Option<Owned<CommandQueue>>,
+    /// Runs its commands on the thread that enqueues them.
+    local_queue: Option<Owned<CommandQueue>>,
     unfinished: bool,
     /// The program has the driver's queue, and may put work on it at any time.
     handed_out: bool,
@@ -43,16 +48,35 @@ impl Queue {
         let properties = if self.stopwatch.in_use { CL_QUEUE_PROFILING_ENABLE } else { 0 };
         let queue = match self.driver_queue.take() {
             Some(queue) => queue,
-            None => {
-                let created = CommandQueue::create_default(context, properties);
-                Owned::new(created.during("clCreateCommandQueue")?)
-            }
+            None => create(context, properties)?,
         };
         self.unfinished = true;
         self.uploads.note_command();
         let queue = self.driver_queue.insert(queue);
         self.stopwatch.before_command(queue)?;
         Ok(queue)
+    }
+
+    /// Whether [`Self::run_here`] would keep the queue's order and its timings.
+    pub fn can_run_here(&self) -> bool {
+        self.is_idle() && !self.stopwatch.in_use
+    }
+
+    /// Runs what `enqueue` adds to its end, without waking the driver's threads. The device has
+    /// `cl_intel_exec_by_local_thread`.
+    pub fn run_here(
+        &mut self,
+        context: &Context,
+        enqueue: impl FnOnce(&CommandQueue) -> Result<()>,
+    ) -> Result<()> {
+        let queue = match self.local_queue.take() {
+            Some(queue) => queue,
+            None => create(context, CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL)?,
+        };
+        let queue = self.local_queue.insert(queue);
+        let outcome = enqueue(queue).and(queue.finish().during("clFinish"));
+        self.numbers.recycle();
+        outcome
     }
 
     pub fn start_timing(&mut self) -> Result<()> {
@@ -99,4 +123,8 @@ impl Queue {
             _ => Ok(()),
         }
     }
+}
+
+fn create(context: &Context, properties: u64) -> Result<Owned<CommandQueue>> {
+    CommandQueue::create_default(context, properties).map(Owned::new).during("clCreateCommandQueue")
 }

@@ -70,7 +70,7 @@ impl SourceKernel {
         let (built, plan) = build_and_plan(recipe, &mut builds, &request, choice.layout)?;
         let mut run = Run { recipe, built, plan, queue };
         let binding = run.set_arguments(launch.arguments)?;
-        run.enqueue(binding)
+        run.enqueue(binding, request.is_brief(recipe.variant))
     }
 }
 
@@ -115,9 +115,7 @@ fn warn_of_shortfalls(name: &str, teams: &Teams<'_>, plan: &Plan) {
             ));
         });
     }
-    if teams.machine.lacks_fence_for(teams.variant)
-        && plan.ranges[0].is_some_and(|range| range.groups() > 1)
-    {
+    if teams.machine.lacks_fence_for(teams.variant) && plan.main_groups() > 1 {
         NO_FENCE.call_once(|| {
             warn(format_args!(
                 "the teams of the kernel {name} pass data to each other, and the device has no \
@@ -173,11 +171,15 @@ impl<'a> Run<'a> {
         Ok(binding)
     }
 
-    fn enqueue(self, binding: Binding<'_>) -> Result<()> {
-        let is_cpu = self.recipe.image.profile.machine.is_cpu;
-        let (watched, mut event) = (is_cpu && self.queue.poller.is_worthwhile, None);
+    fn enqueue(self, binding: Binding<'_>, is_brief: bool) -> Result<()> {
+        let profile = &self.recipe.image.profile;
+        let here = profile.caller_works && is_brief && self.queue.can_run_here();
+        // Where the waiting thread is a worker, polling would take a core from the kernel.
+        let can_spare_core = !profile.caller_works || self.plan.main_groups() == 1;
+        let can_poll = profile.machine.is_cpu && can_spare_core && !here;
+        let (watched, mut event) = (can_poll && self.queue.poller.is_worthwhile, None);
         let mut parts = self.plan.ranges.into_iter().flatten().flat_map(Range::parts).peekable();
-        let started = binding.run(self.queue, |queue| {
+        let started = binding.run(self.queue, here, |queue| {
             while let Some(part) = parts.next() {
                 let is_last = parts.peek().is_none();
                 event = self.built.entry(part.stage)?.enqueue(queue, &part, watched && is_last)?;

@@ -18,6 +18,9 @@ pub struct Profile {
     pub identity: String,
     /// It can round a `float` division and square root correctly.
     pub rounds_correctly: bool,
+    /// Intel's CPU driver counts the thread that waits for a kernel among its workers, and can leave
+    /// a whole kernel to it.
+    pub caller_works: bool,
     pub max_parameter_bytes: u64,
     extensions: String,
 }
@@ -42,6 +45,7 @@ impl Profile {
             vendor,
             identity,
             rounds_correctly: float_features & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
+            caller_works: is_cpu && lists(&extensions, "cl_intel_exec_by_local_thread"),
             max_parameter_bytes: device.max_parameter_size().during(QUERY)? as u64,
             extensions,
         })

@@ -150,15 +150,20 @@ impl Binding<'_> {
     }
 
     /// Lets `enqueue` put the kernels on the queue, at a time when the device has their memory.
+    /// With `here`, see [`Queue::run_here`].
     pub fn run(
         self,
         queue: &mut Queue,
+        here: bool,
         enqueue: impl FnOnce(&CommandQueue) -> Result<()>,
     ) -> Result<()> {
         let context = self.memory.context()?;
         let lent: Vec<_> = self.blocks.iter().filter(|block| block.changes_hands()).collect();
         if !lent.is_empty() {
             return self.memory.hand_over.lend(context, queue, &lent, enqueue);
+        }
+        if here {
+            return queue.run_here(context, enqueue);
         }
         let outcome = enqueue(queue.for_work(context)?);
         // Another thread may free a block that was declared only because it existed.

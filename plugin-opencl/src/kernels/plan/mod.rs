@@ -123,6 +123,13 @@ pub struct Plan {
     pub arena_bytes: u64,
 }
 
+impl Plan {
+    /// The work-groups of the first range.
+    pub fn main_groups(&self) -> u64 {
+        self.ranges[0].as_ref().map_or(0, Range::groups)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

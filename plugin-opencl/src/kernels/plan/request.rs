@@ -2,8 +2,11 @@
 
 use super::Machine;
 use crate::kernels::environment::TeamSettings;
-use ompzc_loader::opencl_image::Kernel;
+use ompzc_loader::opencl_image::{Kernel, Variant};
 use ompzc_plugin_api::Geometry;
+
+/// One core runs this many light iterations in about the time that waking another takes.
+const BRIEF_LOOP: u64 = 2048;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Request {
@@ -42,6 +45,12 @@ impl Request {
             default_thread_limit,
             trip_count: positive(geometry.trip_count),
         }
+    }
+
+    /// Whether the launch is too short to gain from a second core.
+    pub fn is_brief(&self, variant: &Variant) -> bool {
+        let is_light = !variant.has_loops && !variant.shape.has_threads();
+        is_light && self.trip_count.is_some_and(|iterations| iterations <= BRIEF_LOOP)
     }
 }
 
