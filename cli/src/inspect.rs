@@ -6,7 +6,7 @@ use ompzc_loader::container::Container;
 use ompzc_loader::elf_image::{ElfImage, SymbolKind};
 use ompzc_loader::entry::{EntryKind, REFERENCE_SUFFIX, Requirements, requirements};
 use ompzc_loader::format::ImageFormat;
-use ompzc_loader::opencl_image::Image;
+use ompzc_loader::opencl_image::{Devices, Image};
 use ompzc_report::{demangled, kernel_source};
 use std::io::Write;
 use std::path::PathBuf;
@@ -102,7 +102,9 @@ fn describe_native(image: &ElfImage, out: &mut impl Write) -> Result<()> {
 
 fn describe_opencl(image: &Image, out: &mut impl Write) -> Result<()> {
     for kernel in &image.kernels {
-        let shapes: Vec<_> = kernel.variants.iter().map(|variant| variant.shape.name()).collect();
+        let mut shapes: Vec<_> =
+            kernel.variants.iter().map(|variant| variant.shape.name()).collect();
+        shapes.dedup();
         writeln!(out, "  kernel {}: {}", kernel_line(&kernel.name), shapes.join(", "))?;
     }
     for variable in &image.globals.variables {
@@ -111,15 +113,21 @@ fn describe_opencl(image: &Image, out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-/// A driver gets the prelude and one variant at a time.
+/// A driver gets the plugin's header, the prelude and one variant at a time.
 fn print_source(image: &Image, out: &mut impl Write) -> Result<()> {
-    write!(out, "// ---- prelude\n{}", image.prelude)?;
+    const VENDOR_HEADER: &str = include_str!("../../plugin-opencl/src/kernels/vendor.cl");
+    write!(out, "// ---- prelude\n{VENDOR_HEADER}\n{}", image.prelude)?;
     for kernel in image.kernels.iter().chain(&image.constructor) {
         for variant in &kernel.variants {
             let (shape, name) = (variant.shape.name(), kernel_line(&kernel.name));
+            let devices = match variant.devices {
+                Devices::All => "",
+                Devices::Cpus => ", for CPUs",
+                Devices::Gpus => ", for GPUs",
+            };
             write!(
                 out,
-                "\n// ---- {shape} variant of {}\n{}",
+                "\n// ---- {shape} variant of {}{devices}\n{}",
                 name.escape_debug(),
                 variant.source
             )?;

@@ -103,7 +103,7 @@ fn a_failed_build_from_source_is_reported() {
     for function in ["clCreateProgramWithSource", "clBuildProgram"] {
         let empty_cache = tempfile::tempdir().unwrap();
         let run = sweep.run().env("XDG_CACHE_HOME", empty_cache.path());
-        run.env("OMPZC_TEST_FAIL", format!("{function}:1"))
+        run.env("OMPZC_TEST_FAIL", format!("{function}:1+"))
             .finish()
             .assert_refused(&["every_call.c:", "CL_OUT_OF_RESOURCES"]);
     }

@@ -3,13 +3,15 @@
 use super::clang;
 use anyhow::{Context, Result, bail};
 use ompzc_linker::{Input, Toolchain};
-use ompzc_loader::opencl_image::PLACEHOLDER;
+use ompzc_loader::opencl_image::{Image, PLACEHOLDER};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const NAME: &str = "ld.lld";
 /// Set when the program has a native image to fall back on.
 const HAS_NATIVE: &str = "OMPZC_LINK_HAS_NATIVE";
+/// A folder for the device code as it is after each pass.
+const DUMP: &str = "OMPZC_DUMP_IR";
 
 /// Puts the linker in `folder`, and tells it through clang's environment what it needs to know.
 pub(super) fn install(
@@ -42,7 +44,7 @@ pub fn link() -> Result<()> {
     );
     let toolchain = Toolchain { clang: &clang, llvm: &clang::llvm_library(&clang) };
     let has_native = std::env::var_os(HAS_NATIVE).is_some_and(|value| value == "1");
-    let image = match ompzc_linker::link(&toolchain, &inputs) {
+    let image = match compile(&toolchain, &inputs)? {
         Ok(image) => image.encode(),
         Err(refused @ ompzc_linker::Error::Refused(_)) if has_native => {
             eprintln!(
@@ -57,6 +59,23 @@ pub fn link() -> Result<()> {
         Err(other) => return Err(other.into()),
     };
     std::fs::write(&output, image).with_context(|| format!("cannot write {}", output.display()))
+}
+
+/// The outer error is a dump's.
+fn compile(toolchain: &Toolchain<'_>, inputs: &[Input]) -> Result<ompzc_linker::Result<Image>> {
+    let Some(folder) = std::env::var_os(DUMP).filter(|it| !it.is_empty()).map(PathBuf::from) else {
+        return Ok(ompzc_linker::link(toolchain, inputs));
+    };
+    let (mut number, mut written) = (0, std::fs::create_dir_all(&folder));
+    let image = ompzc_linker::link_and_dump(toolchain, inputs, &mut |pass, code| {
+        number += 1;
+        if written.is_ok() {
+            written =
+                std::fs::write(folder.join(format!("{number:03}-{pass}.ll")), code.to_string());
+        }
+    });
+    written.with_context(|| format!("cannot write to {}, which {DUMP} names", folder.display()))?;
+    Ok(image)
 }
 
 /// The inputs and the output. Clang has already taken what it needs from static libraries.

@@ -1,0 +1,55 @@
+// The omp_* routines that read or set a thread's circumstances.
+
+// The compiler defines those that are used, and the plugin sets them.
+extern i32 __ompzc_device_number, __ompzc_device_count, __ompzc_max_teams;
+
+i32 omp_is_initial_device(void) { return 0; }
+i32 omp_get_device_num(void) { return __ompzc_device_number; }
+i32 omp_get_num_devices(void) { return __ompzc_device_count; }
+i32 omp_get_initial_device(void) { return __ompzc_device_count; }
+i32 omp_get_default_device(void) { return __ompzc_device_number; }
+
+i32 omp_get_team_num(void) { return team_number(); }
+i32 omp_get_num_teams(void) { return team_count(); }
+i32 omp_get_max_teams(void) { return __ompzc_max_teams; }
+i32 omp_get_thread_num(void) { return thread_number(); }
+i32 omp_get_num_threads(void) { return thread_count(); }
+i32 omp_get_thread_limit(void) { return thread_limit(); }
+i32 omp_get_teams_thread_limit(void) { return thread_limit(); }
+i32 omp_get_num_procs(void) { return thread_limit(); }
+i32 omp_get_max_threads(void) { return default_threads(); }
+
+void omp_set_num_threads(i32 threads) {
+  if (threads > 0) SELF->region.requested_threads = threads;
+}
+
+i32 omp_get_level(void) { return SELF->region.level; }
+i32 omp_get_active_level(void) { return SELF->region.level && SELF->count > 1; }
+i32 omp_in_parallel(void) { return omp_get_active_level(); }
+
+i32 omp_get_ancestor_thread_num(i32 level) {
+  if (level < 0 || level > omp_get_level()) return -1;
+  return level == 1 ? SELF->number : 0;
+}
+
+i32 omp_get_team_size(i32 level) {
+  if (level < 0 || level > omp_get_level()) return -1;
+  return level == 1 ? SELF->count : 1;
+}
+
+// Settings that OpenMP lets an implementation fix.
+i32 omp_get_max_active_levels(void) { return 1; }
+i32 omp_get_supported_active_levels(void) { return 1; }
+void omp_set_max_active_levels(i32 levels) {}
+i32 omp_get_dynamic(void) { return 0; }
+void omp_set_dynamic(i32 on) {}
+i32 omp_get_nested(void) { return 0; }
+void omp_set_nested(i32 on) {}
+i32 omp_get_cancellation(void) { return 0; }
+i32 omp_get_max_task_priority(void) { return 0; }
+i32 omp_get_proc_bind(void) { return 0; }
+i32 omp_get_num_places(void) { return 0; }
+i32 omp_get_place_num(void) { return -1; }
+
+// What schedule(runtime) does: omp_sched_static in chunks of one.
+void omp_get_schedule(i32 *kind, i32 *chunk) { *kind = *chunk = 1; }

@@ -1,0 +1,12 @@
+//! What the passes and the printer need to know about code. Nothing here changes it.
+
+pub mod barriers;
+pub mod calls;
+pub mod effects;
+pub mod flow;
+pub mod formulas;
+pub mod needs;
+pub mod placement;
+mod pointer_classes;
+pub mod survey;
+pub mod variant;

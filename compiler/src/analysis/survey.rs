@@ -1,0 +1,143 @@
+//! Reads from a target region's call graph what it asks of teams and threads.
+
+use super::calls::{called_by, functions_mentioned_by};
+use super::effects::Effects;
+use super::flow::Flow;
+use crate::constructs::{Construct, Loop, Parallel, Sharing};
+use crate::llvm::{Function, Instruction, Opcode};
+use crate::refusal::Refusal;
+use ompzc_loader::opencl_image::Parallelism;
+use std::collections::HashSet;
+
+const THREAD_QUERIES: [&str; 11] = [
+    "omp_get_thread_num",
+    "omp_get_num_threads",
+    "omp_get_max_threads",
+    "omp_get_thread_limit",
+    "omp_get_teams_thread_limit",
+    "omp_get_num_procs",
+    "omp_in_parallel",
+    "omp_get_active_level",
+    "omp_get_ancestor_thread_num",
+    "omp_get_team_size",
+    "__kmpc_masked",
+];
+const TEAM_QUERIES: [&str; 2] = ["omp_get_team_num", "omp_get_num_teams"];
+
+#[derive(Debug, Clone, Default)]
+pub struct Survey {
+    pub parallelism: Parallelism,
+    pub has_regions: bool,
+    pub distribute_loops: usize,
+    /// It asks for a team's number or count, or says which iterations a team runs together.
+    pub observes_teams: bool,
+    pub reduces_across_teams: bool,
+    /// Threads take turns, or their number is set while the kernel runs.
+    pub needs_state_machine: bool,
+    /// An iteration of a `distribute` loop has loops of its own.
+    pub has_loops: bool,
+    /// `None` if it has no real arithmetic.
+    pub is_fast_math: Option<bool>,
+}
+
+impl Survey {
+    /// Nothing may have been inlined yet. `own` names the functions that are not the runtime's.
+    pub fn of(root: Function, own: &HashSet<String>) -> Result<Self, Refusal> {
+        let mut survey = Self::default();
+        for function in functions_mentioned_by(root) {
+            let is_own = own.contains(&function.name());
+            for instruction in function.instructions() {
+                survey.note(instruction)?;
+                if let Some(is_fast) = instruction.is_fast_math().filter(|_| is_own) {
+                    *survey.is_fast_math.get_or_insert(true) &= is_fast;
+                }
+            }
+        }
+        Ok(survey)
+    }
+
+    fn note(&mut self, call: Instruction) -> Result<(), Refusal> {
+        match Construct::of(call) {
+            Some(Construct::Parallel(region)) => {
+                self.has_regions = true;
+                self.parallelism.requests_threads |= region.requests_threads();
+            }
+            Some(Construct::Loop(it)) => self.note_loop(&it),
+            Some(Construct::Reduction(it)) if it.commit.is_some() => {
+                if std::mem::replace(&mut self.reduces_across_teams, true) {
+                    let why = "a target region can have only one reduction across teams";
+                    return Err(Refusal::new(why).at(call));
+                }
+            }
+            _ => call.callee().into_iter().for_each(|callee| self.note_call(&callee.name())),
+        }
+        Ok(())
+    }
+
+    fn note_loop(&mut self, it: &Loop) {
+        self.needs_state_machine |= it.is_ordered;
+        self.parallelism.combined |= it.sharing == Sharing::Both;
+        if it.sharing != Sharing::Threads {
+            self.distribute_loops += 1;
+            let is_loop = |each: &Instruction| each.calls(Loop::MARKER);
+            self.has_loops |= functions_mentioned_by(it.body).into_iter().any(|function| {
+                Flow::of(function).cycle_count() > 0 || function.instructions().iter().any(is_loop)
+            });
+        }
+    }
+
+    fn note_call(&mut self, name: &str) {
+        let wants = &mut self.parallelism;
+        wants.observes_threads |= THREAD_QUERIES.contains(&name);
+        wants.takes_locks |= name == "omp_test_lock";
+        wants.requests_threads |= name == "omp_set_num_threads";
+        self.needs_state_machine |= matches!(name, "omp_test_lock" | "omp_set_num_threads");
+        self.observes_teams |= TEAM_QUERIES.contains(&name) || name == "__ompzc_team_chunk";
+    }
+
+    /// Whether the program cannot tell who runs which iteration of its one `distribute` loop.
+    fn is_one_anonymous_loop(&self) -> bool {
+        let Parallelism { observes_threads, requests_threads, combined, .. } = self.parallelism;
+        let counts_threads = observes_threads || (requests_threads && !combined);
+        self.distribute_loops == 1
+            && !(self.observes_teams || counts_threads || self.needs_state_machine)
+    }
+
+    /// Whether each iteration can be a team of its own.
+    pub fn can_be_flat(&self) -> bool {
+        self.is_one_anonymous_loop() && !self.reduces_across_teams
+    }
+
+    /// See [`Parallelism::any_teams`]. The kernel has its sequential part inlined.
+    pub fn suits_any_teams(&self, kernel: Function) -> bool {
+        let regions = called_by(&[kernel]).into_iter().flat_map(Function::instructions);
+        let regions: Vec<_> = regions.filter_map(Parallel::of).collect();
+        let [region] = &regions[..] else { return false };
+        let is_parallel = region.wanted.integer() == Some(1) && region.threads.integer() != Some(1);
+        self.is_one_anonymous_loop()
+            && self.parallelism.combined
+            && is_parallel
+            && iterations_leave_team_alone(region)
+    }
+}
+
+/// Whether no iteration writes a variable of which each team has its own.
+fn iterations_leave_team_alone(region: &Parallel) -> bool {
+    let mut effects = Effects::default();
+    let mut bindings = region.captures.iter().zip(region.body.parameters());
+    let names_team_variable = |function: Function| {
+        let operands = function.instructions().into_iter().flat_map(|each| each.operands());
+        operands.filter_map(|each| each.base().as_variable()).any(|each| each.is_per_team())
+    };
+    !functions_mentioned_by(region.body).into_iter().any(names_team_variable)
+        && bindings.all(|(capture, parameter)| {
+            let base = capture.base();
+            if base.opcode() != Opcode::Alloca
+                && !base.as_variable().is_some_and(|it| it.is_per_team())
+            {
+                return true;
+            }
+            let writers = effects.use_of(parameter).writers;
+            !effects.use_of(base).escapes && !writers.iter().any(|each| each.calls(Loop::MARKER))
+        })
+}

@@ -1,0 +1,11 @@
+//! Clang 22's device code, as its front end writes it for amdgcn.
+//!
+//! A call that no step here rewrites is served by the device runtime, or else refused by the printer.
+
+mod collapse;
+pub mod loops;
+pub mod objects;
+pub mod reductions;
+pub mod regions;
+mod scaffolding;
+pub mod symbols;

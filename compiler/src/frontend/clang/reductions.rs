@@ -1,0 +1,99 @@
+//! Reductions, from clang's calls that assume warps.
+
+use crate::analysis::flow::Flow;
+use crate::constructs::{Commit, Item, Reduction};
+use crate::frontend::outline::{Outlined, Region};
+use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Value};
+use crate::{Refusal, Result};
+
+const ACROSS_THREADS: &str = "__kmpc_nvptx_parallel_reduce_nowait_v2";
+const ACROSS_TEAMS: &str = "__kmpc_nvptx_teams_reduce_nowait_v2";
+const POINTER_BYTES: u64 = 8;
+
+pub fn occur_in(function: Function) -> bool {
+    [ACROSS_THREADS, ACROSS_TEAMS].iter().any(|name| !function.calls_of(name).is_empty())
+}
+
+pub fn rewrite(module: Module) -> Result<()> {
+    // Each has the index of its list of private copies, which the shuffle function follows.
+    for (name, list) in [(ACROSS_THREADS, 2), (ACROSS_TEAMS, 4)] {
+        for call in module.calls_of(name) {
+            let refuse = |why: &str| Refusal::new(why).at(call);
+            let unknown = || refuse("this reduction has a form that ompzc does not know");
+            let combiner = combiner_of(call.operand(list + 1)).ok_or_else(unknown)?;
+            combiner.force_inlining();
+            let items = items_of(call.operand(list))
+                .ok_or_else(|| refuse("the size of a reduction's variable is not a constant"))?;
+            let commit =
+                (name == ACROSS_TEAMS).then(|| outline_commit(call, &items).ok_or_else(unknown));
+            let reduction = Reduction { combiner, items, commit: commit.transpose()? };
+            call.replace(*reduction.insert(&Builder::before(call)));
+        }
+    }
+    Ok(())
+}
+
+/// The one function of two lists that clang's shuffle function calls.
+fn combiner_of(shuffle: Value) -> Option<Function> {
+    let mut callees =
+        shuffle.as_function()?.instructions().into_iter().filter_map(Instruction::defined_callee);
+    callees.find(|callee| callee.result_type().is_void() && callee.parameters().len() == 2)
+}
+
+fn items_of(list: Value) -> Option<Vec<Item>> {
+    let as_object = |address: Value| address.without_space_casts().made_by(Opcode::Alloca);
+    let (module, count) =
+        (as_object(list)?.module(), as_object(list)?.allocated_bytes()? / POINTER_BYTES);
+    let stored_at = |slot: Value| {
+        let is_store = |user: &Instruction| user.is(&[Opcode::Store]) && user.operand(1) == slot;
+        slot.using_instructions().into_iter().find(is_store).map(|store| store.operand(0))
+    };
+    let item = |index| {
+        let is_slot = |user: &Value| {
+            user.opcode() == Opcode::GetElementPtr
+                && module.steps_of(*user).constant as u64 == index * POINTER_BYTES
+        };
+        let mut slots =
+            list.users().into_iter().filter(is_slot).chain((index == 0).then_some(list));
+        let address = slots.find_map(stored_at)?;
+        let object = as_object(address)?;
+        let bytes = object.allocated_bytes()?;
+        // Clang aligns some of them to 16 bytes whatever their type.
+        Some(Item {
+            address,
+            bytes,
+            alignment: object.alignment().min(1 << bytes.max(1).trailing_zeros()),
+        })
+    };
+    (0..count).map(item).collect()
+}
+
+/// Moves the code that runs when the call returns 1, and that adds the items to the originals.
+fn outline_commit(call: Instruction, items: &[Item]) -> Option<Commit> {
+    let test = *call.using_instructions().first()?;
+    let branch = test.using_instructions().into_iter().find(|each| each.condition().is_some())?;
+    let [first, done] = branch.block().successors()[..] else { return None };
+    done.phis().is_empty().then_some(())?;
+    let region = Region::dominated_by(first, &Flow::of(call.function()));
+    // The body must reach the items only through its parameters.
+    let is_derived = |input: &Value| {
+        items.iter().any(|item| item.address != *input && item.address.base() == input.base())
+    };
+    while let Some(derived) = region.inputs().into_iter().find(is_derived) {
+        let original = derived.made_by(Opcode::GetElementPtr)?;
+        region.replace_input(
+            derived,
+            Builder::before(first.first()).repeat(original, &original.operands()),
+        );
+    }
+    let name = format!("{}_commit", call.function().name());
+    let addresses: Vec<_> = items.iter().map(|item| item.address).collect();
+    let (Outlined { body, captures }, locals) =
+        region.outline(&name, &vec![call.module().pointer(); items.len()], &addresses);
+    locals
+        .into_iter()
+        .zip(body.parameters())
+        .for_each(|(local, parameter)| local.replace_uses(parameter));
+    branch.block().reopen().jump(done);
+    Some(Commit { body, captures })
+}

@@ -1,0 +1,5 @@
+//! Turns a compiler's spelling of OpenMP into the one form of [`crate::constructs`].
+
+pub mod clang;
+mod outline;
+pub mod printf;

@@ -1,0 +1,116 @@
+//! Source lines, and the `llvm.loop` hints on the branch that closes a loop.
+
+use super::api::{self, Ref};
+use super::{Instruction, Value, chain, copy_text};
+
+const LOOP: &str = "llvm.loop";
+/// Holds a loop's hints while it is a call.
+const HELD_LOOP: &str = "ompzc.loop";
+const ACCESS_GROUP: &str = "llvm.access.group";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SourceLine {
+    pub function: String,
+    pub file: String,
+    pub line: u32,
+}
+
+/// Each is a node with a name and perhaps a value.
+#[derive(Clone, Default)]
+pub struct LoopHints(Vec<Ref>);
+
+fn members(node: Ref) -> Vec<Ref> {
+    (0..api::GetNumOperands(node) as u32).map(|index| api::GetOperand(node, index)).collect()
+}
+
+fn text_of(member: Ref) -> String {
+    let mut len = 0;
+    member
+        .present()
+        .map_or(String::new(), |it| copy_text(api::GetMDString(it, &mut len), len as usize))
+}
+
+fn is_named(hint: Ref, name: &str) -> bool {
+    members(hint).first().is_some_and(|&first| text_of(first) == name)
+}
+
+impl LoopHints {
+    /// The value of a hint such as `llvm.loop.vectorize.width`.
+    pub fn get(&self, name: &str) -> Option<u64> {
+        let &hint = self.0.iter().find(|&&hint| is_named(hint, name))?;
+        Value(*members(hint).get(1)?).integer()
+    }
+
+    pub fn with(mut self, name: &str, value: Value) -> Self {
+        let context = value.context();
+        let key = api::MDStringInContext2(context, name.as_ptr().cast(), name.len());
+        let pair = [key, api::ValueAsMetadata(value.0)];
+        self.0.retain(|&hint| !is_named(hint, name));
+        self.0
+            .push(api::MetadataAsValue(context, api::MDNodeInContext2(context, pair.as_ptr(), 2)));
+        self
+    }
+}
+
+impl Instruction {
+    /// Of the branch that closes a loop, or of a call that stands for one.
+    pub fn loop_hints(self) -> LoopHints {
+        let node = api::GetMetadata(self.raw(), self.loop_kind()).present();
+        let mut hints = node.map(|node| members(node).split_off(1)).unwrap_or_default();
+        // The others are source locations, which a call may not have.
+        hints.retain(|&hint| !is_named(hint, ""));
+        LoopHints(hints)
+    }
+
+    pub fn set_loop_hints(self, hints: &LoopHints) {
+        let context = self.context();
+        // A loop's node starts with itself.
+        let itself = api::TemporaryMDNode(context, std::ptr::null(), 0);
+        let all: Vec<_> = [itself]
+            .into_iter()
+            .chain(hints.0.iter().map(|&it| api::ValueAsMetadata(it)))
+            .collect();
+        let node = api::MDNodeInContext2(context, all.as_ptr(), all.len());
+        api::MetadataReplaceAllUsesWith(itself, node);
+        api::SetMetadata(self.raw(), self.loop_kind(), api::MetadataAsValue(context, node));
+    }
+
+    pub fn clear_loop_hints(self) {
+        api::SetMetadata(self.raw(), self.loop_kind(), Ref::NULL);
+    }
+
+    fn loop_kind(self) -> u32 {
+        self.metadata_kind(if self.called().is_some() { HELD_LOOP } else { LOOP })
+    }
+
+    /// Withdraws the promise that no other iteration of a loop depends on this access.
+    pub fn forget_independence(self) {
+        api::SetMetadata(self.raw(), self.metadata_kind(ACCESS_GROUP), Ref::NULL);
+    }
+
+    fn metadata_kind(self, name: &str) -> u32 {
+        api::GetMDKindIDInContext(self.context(), name.as_ptr().cast(), name.len() as u32)
+    }
+
+    /// Where it was written, then each call through which it was inlined.
+    pub fn source_lines(self) -> Vec<SourceLine> {
+        const SUBPROGRAM_NAME: usize = 2;
+        const PARENT_SCOPE: usize = 1;
+        let describe = |location| {
+            let (scope, mut len) = (api::DILocationGetScope(location), 0);
+            let file = api::DIScopeGetFile(scope).present().map_or(String::new(), |file| {
+                copy_text(api::DIFileGetFilename(file, &mut len), len as usize)
+            });
+            // Lexical blocks have only a file and a parent.
+            let mut scope = members(api::MetadataAsValue(self.context(), scope));
+            while scope.len() <= SUBPROGRAM_NAME {
+                scope = members(scope[PARENT_SCOPE]);
+            }
+            let function = text_of(scope[SUBPROGRAM_NAME]);
+            SourceLine { function, file, line: api::DILocationGetLine(location) }
+        };
+        chain(api::InstructionGetDebugLoc(self.raw()), api::DILocationGetInlinedAt)
+            .map(describe)
+            .collect()
+    }
+}

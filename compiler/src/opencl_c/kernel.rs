@@ -1,0 +1,173 @@
+//! A variant's source: its functions, and the kernels that call them.
+
+use super::Result;
+use super::function::{Printer, context_name, object_name};
+use crate::analysis::calls::with_callers;
+use crate::analysis::flow::Flow;
+use crate::analysis::needs::Context;
+use crate::analysis::placement::{Home, Space};
+use crate::analysis::variant::{Entry, Plan};
+use crate::device_runtime::THREAD_RECORDS;
+use crate::globals::Layout;
+use ompzc_loader::opencl_image::{
+    self as image, Hidden, MAX_THREADS, Parameter, Shape, THREADS_MACRO, scratch,
+};
+
+/// Always true, but a compiler must assume that it differs between work-items. PoCL 7.1 puts barriers
+/// of its own in loops that it takes every work-item to run alike, to vectorise across them. It
+/// misjudges loops within loops, and then computes wrong answers.
+const DISGUISE: &str = "get_local_id(0) < get_local_size(0)";
+
+pub fn source(plan: &Plan, layout: &Layout) -> Result<String> {
+    let main = Kernel { plan, entry: &plan.main, body: "region" };
+    let mut text = main.functions(layout)?;
+    let root = plan.main.placement.root().function;
+    match plan.shape {
+        Shape::Flat => {
+            let attributes =
+                if plan.main.needs.extensions.contains("cl_khr_fp64") { "OF_DOUBLES " } else { "" };
+            let has_nest =
+                Flow::of(root).cycle_count() > 1 || plan.main.placement.instances.len() > 1;
+            text += &main.definition(attributes, image::ENTRY, has_nest.then_some(DISGUISE));
+            let inside = plan.hidden.iter().filter_map(|hidden| match hidden {
+                Hidden::Extent(side) => Some(format!("get_global_id({side}) < extent{side}")),
+                _ => None,
+            });
+            text += &main.definition(
+                attributes,
+                image::GUARDED_ENTRY,
+                Some(&inside.collect::<Vec<_>>().join(" && ")),
+            );
+        }
+        Shape::Solo => {
+            let attributes = if plan.main.needs.has_vectors { "VECTORISED " } else { "" };
+            text += &main.definition(attributes, image::ENTRY, Some("get_global_id(0) < teams"));
+        }
+        Shape::Spmd => text += &main.definition("TEAM OMPZC_TEAM_ATTRIBUTES ", image::ENTRY, None),
+        _ => text += &main.definition("TEAM ", image::ENTRY, None),
+    }
+    if let Some(entry) = &plan.finish {
+        let finish = Kernel { plan, entry, body: "finish" };
+        text +=
+            &format!("\n#if !{}\n{}", image::LAST_TEAM_FINISHES_MACRO, finish.functions(layout)?);
+        text += &format!("{}#endif\n", finish.definition("", image::FINISH_ENTRY, None));
+    }
+    Ok(text)
+}
+
+struct Kernel<'a> {
+    plan: &'a Plan,
+    entry: &'a Entry,
+    /// The name of the function that has its code, which also starts those of its callees.
+    body: &'static str,
+}
+
+impl Kernel<'_> {
+    fn functions(&self, layout: &Layout) -> Result<String> {
+        let placement = &self.entry.placement;
+        let print = |index: usize| {
+            Printer::new(self.plan, self.entry, layout, self.body, index).print().map_err(
+                |refusal| {
+                    with_callers(refusal, placement.instances[index].function, &placement.functions)
+                },
+            )
+        };
+        Ok((0..placement.instances.len()).map(print).collect::<Result<Vec<_>>>()?.join("\n"))
+    }
+
+    /// `test` says which work-items run.
+    fn definition(&self, attributes: &str, name: &str, test: Option<&str>) -> String {
+        let own = self
+            .plan
+            .parameters
+            .iter()
+            .enumerate()
+            .map(|(at, &kind)| (format!("argument{at}"), kind));
+        let hidden =
+            self.plan.hidden.iter().map(|&it| (context_name(Context::Hidden(it)), it.kind()));
+        let all: Vec<_> = own.chain(hidden).collect();
+        let (parameters, mut lines) = self.receive(&all);
+        lines.extend(self.shares(name == image::FINISH_ENTRY));
+        lines.extend(self.team_variables());
+
+        let mut arguments: Vec<_> =
+            all.into_iter().take(self.plan.parameters.len()).map(|it| it.0).collect();
+        arguments.extend(Printer::implicit_arguments(
+            self.entry,
+            self.entry.placement.instances.len() - 1,
+        ));
+        let test = test.map(|test| format!("if ({test}) ")).unwrap_or_default();
+        lines.push(format!("{test}{}({});", self.body, arguments.join(", ")));
+        let parameters = if parameters.is_empty() { "void".into() } else { parameters.join(", ") };
+        format!("\n{attributes}kernel void {name}({parameters}) {{\n  {}\n}}\n", lines.join("\n  "))
+    }
+
+    /// The kernel's parameters, and the statements that give each of `all` its value.
+    fn receive(&self, all: &[(String, Parameter)]) -> (Vec<String>, Vec<String>) {
+        let (mut parameters, mut lines) = (Vec::new(), Vec::new());
+        if self.plan.numbers_in_scratch {
+            lines.push(format!(
+                "global const ulong *numbers = (global const ulong *)(scratch + {});",
+                scratch::NUMBERS_AT
+            ));
+        }
+        for (index, (name, kind)) in all.iter().enumerate() {
+            let (parameter, line) = match (kind, self.plan.numbers_in_scratch) {
+                (Parameter::Pointer, false) => {
+                    (Some(format!("POINTER({name})")), Some(format!("OFFSET({name});")))
+                }
+                (Parameter::Scalar, false) => (Some(format!("ulong {name}")), None),
+                (Parameter::Pointer, true) => (
+                    Some(format!("global uchar *{name}")),
+                    Some(format!("{name} += (long)numbers[{index}];")),
+                ),
+                (Parameter::Scalar, true) => {
+                    (None, Some(format!("const ulong {name} = numbers[{index}];")))
+                }
+            };
+            parameters.extend(parameter);
+            lines.extend(line);
+        }
+        (parameters, lines)
+    }
+
+    /// A finishing work-item that has work to do borrows the share of the team with its number.
+    fn shares(&self, is_finish: bool) -> Vec<String> {
+        let contexts = self.entry.needs.root_contexts();
+        if !(contexts.contains(&Context::TeamShare) || contexts.contains(&Context::Arena)) {
+            return Vec::new();
+        }
+        let threads = if self.plan.shape.has_threads() { THREADS_MACRO } else { "1" };
+        let (team, thread) = match self.plan.shape.has_threads() && !is_finish {
+            true => ("get_group_id(0)", "get_local_id(0)"),
+            false => ("get_global_id(0)", "0"),
+        };
+        let own = self.plan.scratch.map_or(0, |needs| needs.team_bytes);
+        vec![
+            format!(
+                "global uchar *team = scratch + shares_at + {team} * ({own} + {threads} * arena_bytes);"
+            ),
+            format!("global uchar *arena = team + {own} + {thread} * arena_bytes;"),
+        ]
+    }
+
+    /// Only a kernel may declare local memory.
+    fn team_variables(&self) -> impl Iterator<Item = String> {
+        let placement = &self.entry.placement;
+        let variables =
+            placement.objects.iter().enumerate().filter(|(_, it)| it.value.is_constant());
+        variables.filter_map(|(index, object)| {
+            let Home::Declared(space) = object.home else { return None };
+            let bytes = match space == Space::Local && object.value.name() == THREAD_RECORDS {
+                true => format!("{} * {THREADS_MACRO}", object.bytes / u64::from(MAX_THREADS)),
+                false => object.bytes.to_string(),
+            };
+            Some(super::function::declare_object(
+                space,
+                &object_name(index),
+                &bytes,
+                object.alignment,
+            ))
+        })
+    }
+}

@@ -1,0 +1,49 @@
+//! Loops: what may be changed about their schedules, and their lowering to the device runtime.
+
+use super::callbacks::callback;
+use super::{Lowering, Program};
+use crate::Result;
+use crate::analysis::calls::functions_mentioned_by;
+use crate::constructs::{ANY_CHUNK, Loop, Schedule, Sharing};
+use crate::intrinsics::Intrinsic;
+use crate::llvm::Builder;
+
+/// Where a program cannot tell who runs which iteration, each device gets the schedule that suits it.
+pub fn free_schedules(program: &mut Program) -> Result<()> {
+    for (kernel, (_, survey)) in program.roots().into_iter().zip(&mut program.kernels) {
+        survey.parallelism.any_teams = survey.suits_any_teams(kernel);
+        survey.parallelism.requests_threads &= !survey.parallelism.any_teams;
+        for marker in
+            functions_mentioned_by(kernel).into_iter().flat_map(|it| it.calls_of(Loop::MARKER))
+        {
+            let Some(mut it) = Loop::of(marker) else { continue };
+            match it.sharing {
+                Sharing::Teams if !survey.observes_teams => {
+                    it.team_chunk = it.team_chunk.ty().constant(ANY_CHUNK as u64);
+                }
+                // Nothing says where a team's chunks begin, so a thread's chunks promise nothing.
+                Sharing::Both if survey.parallelism.any_teams => it.schedule = Schedule::Cyclic,
+                _ => continue,
+            }
+            it.supersede(marker);
+        }
+    }
+    Ok(())
+}
+
+pub fn lower(lowering: &mut Lowering) -> Result<()> {
+    let module = lowering.module;
+    for marker in module.calls_of(Loop::MARKER) {
+        let Some(it) = Loop::of(marker) else { continue };
+        let builder = Builder::before(marker);
+        let (function, context) = callback(&builder, it.body, &it.captures);
+        if lowering.target.is_for_cpu {
+            let note = module.variadic_function(Intrinsic::NoteLoop.symbol(), module.void());
+            let x = function.parameters()[Loop::COORDINATES];
+            Builder::at_entry(function).call(note, &[x]).set_loop_hints(&marker.loop_hints());
+        }
+        let arguments = [&it.description(&builder)[..], &[*function, context]].concat();
+        marker.replace(builder.call_runtime("__ompzc_run_loop", &arguments));
+    }
+    Ok(())
+}

@@ -1,0 +1,200 @@
+//! The passes, each listed once. After each, the module is verified and can be dumped.
+//!
+//! [`COMMON`] runs on the linked program. Then each [`Target`] gets a copy of the result, with the
+//! kernels that it suits, and [`FOR_EACH_TARGET`] runs on that.
+
+mod callbacks;
+mod inline;
+mod loops;
+mod notes;
+mod optimise;
+mod reductions;
+mod resumable;
+mod spmd;
+mod state_machine;
+mod stops;
+mod thread_state;
+mod vectorise;
+
+use crate::analysis::formulas::Term;
+use crate::analysis::survey::Survey;
+use crate::frontend::{clang, printf};
+use crate::llvm::{Function, Module};
+use crate::{Error, Result};
+use ompzc_loader::opencl_image::Shape;
+use std::collections::HashSet;
+
+/// Is given each pass's name, and the module's text after it.
+pub type Dump<'a> = &'a mut dyn FnMut(&str, &dyn std::fmt::Display);
+
+type Pass<T> = (&'static str, fn(&mut T) -> Result<()>);
+
+const COMMON: &[Pass<Program>] = &[
+    ("symbols", |it| clang::symbols::prepare(it.module).map(|roots| it.set_roots(roots))),
+    ("clang-loops", |it| clang::loops::rewrite(it.module)),
+    ("promote", |it| it.module.run_passes("function(sroa,instsimplify,early-cse)")),
+    ("clang-objects", |it| infallible(clang::objects::rewrite_allocations, it.module)),
+    ("clang-reductions", |it| clang::reductions::rewrite(it.module)),
+    ("clang-regions", |it| clang::regions::rewrite(it.module)),
+    ("run-time-sizes", |it| infallible(clang::objects::rewrite_run_time_sizes, it.module)),
+    ("printf", |it| infallible(printf::rewrite, it.module)),
+    ("survey", Program::survey),
+    ("simplify", inline::simplify_program),
+    ("free-schedules", loops::free_schedules),
+    ("stops", stops::turn_into_returns),
+    ("pin-variables", optimise::pin_variables),
+];
+
+const FOR_EACH_TARGET: &[Pass<Lowering>] = &[
+    ("specialise", optimise::specialise),
+    ("contain-stops", stops::contain),
+    ("loops", loops::lower),
+    ("thread-reductions", reductions::lower_across_threads),
+    ("inline-sequential", inline::required),
+    ("spmd", spmd::run),
+    ("team-reductions", reductions::lower_across_teams),
+    ("split-parts", state_machine::split),
+    ("serial-regions", callbacks::run_regions_alone),
+    ("inline-regions", inline::required),
+    ("thread-state", thread_state::bind),
+    ("notes", notes::read),
+    ("state-machine", state_machine::join),
+    ("optimise", optimise::run),
+    ("vectorise", vectorise::run),
+    ("legalise", optimise::legalise),
+];
+
+fn infallible(pass: fn(Module), module: Module) -> Result<()> {
+    pass(module);
+    Ok(())
+}
+
+/// The linked device code.
+pub struct Program {
+    pub module: Module,
+    /// The functions that are not the device runtime's.
+    own: HashSet<String>,
+    /// Each has a function of its name, which takes the region's arguments.
+    pub kernels: Vec<(String, Survey)>,
+    /// The variables that the host may name.
+    pub exported: HashSet<String>,
+}
+
+/// A shape, and for the solo shape the devices that its loops are arranged for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Target {
+    pub shape: Shape,
+    pub is_for_cpu: bool,
+}
+
+pub struct Lowering {
+    pub module: Module,
+    pub target: Target,
+    /// A pass drops those that turn out not to suit the target.
+    pub drafts: Vec<Draft>,
+    /// The module as it was before vectorising, if that changed it.
+    pub scalar: Option<Module>,
+}
+
+/// One kernel on its way to a variant.
+pub struct Draft {
+    pub name: String,
+    pub entry: Function,
+    /// Stand in for the entry while the state machine's parts are apart.
+    parts: Option<state_machine::Parts>,
+    /// The second launch of a reduction across teams.
+    pub finish: Option<Function>,
+    pub extents: Vec<Term>,
+    pub threads: Option<Term>,
+    pub stack_bytes: Option<Term>,
+}
+
+impl Program {
+    pub fn prepare(module: Module, own: HashSet<String>, dump: Dump<'_>) -> Result<Self> {
+        let mut program = Self { module, own, kernels: Vec::new(), exported: HashSet::new() };
+        run(COMMON, &mut program, module, "common", dump).map(|()| program)
+    }
+
+    /// `None` if no kernel is wanted.
+    pub fn lower(
+        &self,
+        target: Target,
+        is_wanted: impl Fn(&str, &Survey) -> bool,
+        dump: Dump<'_>,
+    ) -> Result<Option<Lowering>> {
+        let wanted: Vec<_> = self.kernels.iter().filter(|(name, it)| is_wanted(name, it)).collect();
+        if wanted.is_empty() {
+            return Ok(None);
+        }
+        let module = self.module.duplicate();
+        let draft = |(name, _): &(String, _)| Draft {
+            name: name.clone(),
+            entry: module.function(name).expect("a kernel has its function"),
+            parts: None,
+            finish: None,
+            extents: Vec::new(),
+            threads: None,
+            stack_bytes: None,
+        };
+        let mut lowering = Lowering {
+            module,
+            target,
+            drafts: wanted.into_iter().map(draft).collect(),
+            scalar: None,
+        };
+        let name =
+            format!("{}{}", target.shape.name(), if target.is_for_cpu { "-cpu" } else { "" });
+        run(FOR_EACH_TARGET, &mut lowering, module, &name, dump).map(|()| Some(lowering))
+    }
+
+    fn set_roots(&mut self, roots: Vec<Function>) {
+        self.kernels = roots.into_iter().map(|root| (root.name(), Survey::default())).collect();
+    }
+
+    fn roots(&self) -> Vec<Function> {
+        self.kernels.iter().filter_map(|(name, _)| self.module.function(name)).collect()
+    }
+
+    fn survey(&mut self) -> Result<()> {
+        // The runtime calls that are left say what the program asks, so dead ones must go first.
+        self.module.run_passes("function(sroa,simplifycfg),globaldce")?;
+        for (root, (_, survey)) in self.roots().into_iter().zip(&mut self.kernels) {
+            *survey = Survey::of(root, &self.own)?;
+        }
+        Ok(())
+    }
+}
+
+impl Lowering {
+    /// The functions that a work-item's state belongs to.
+    fn roots(&self) -> Vec<Function> {
+        self.drafts.iter().flat_map(Draft::roots).collect()
+    }
+}
+
+impl Draft {
+    fn roots(&self) -> Vec<Function> {
+        let main =
+            self.parts.map_or(vec![self.entry], |parts| vec![parts.sequential, parts.regions]);
+        main.into_iter().chain(self.finish).collect()
+    }
+}
+
+fn run<T>(
+    passes: &[Pass<T>],
+    state: &mut T,
+    module: Module,
+    stage: &str,
+    dump: Dump<'_>,
+) -> Result<()> {
+    for (name, pass) in passes {
+        pass(state)?;
+        dump(&format!("{stage}-{name}"), &module);
+        if let Some(why) = module.verify() {
+            return Err(Error::Internal(format!(
+                "the pass {stage}-{name} left broken code: {why}"
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! Vectorises a CPU's innermost loops.
+//!
+//! OpenMP allows the sums of `simd` and reduction loops to be reordered, which OpenCL C has no way to
+//! say, and some drivers vectorise only across work-items. So the compiler writes the vectors out.
+//! LLVM checks that it is safe; it knows no processor here, so the choice of loops and widths is ours.
+
+use super::Lowering;
+use crate::Result;
+use crate::analysis::effects::{accesses_of, is_simple_call};
+use crate::analysis::flow::{Flow, NaturalLoop};
+use crate::intrinsics::Intrinsic;
+use crate::llvm::{Function, Instruction, Opcode, TypeKind, Value};
+use std::collections::HashSet;
+
+const ENABLE: &str = "llvm.loop.vectorize.enable";
+const WIDTH: &str = "llvm.loop.vectorize.width";
+const INTERLEAVE: &str = "llvm.loop.interleave.count";
+/// A worksharing loop with neither `simd` nor a reduction.
+const WORKSHARING: &str = "ompzc.loop.worksharing";
+/// OpenCL's widest vector.
+const MAX_LANES: u64 = 16;
+
+const PASSES: &str = "loop-simplify,lcssa,loop-vectorize<vectorize-forced-only;interleave-forced-only>,\
+                      early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
+
+/// Moves the hints of each note to the loop whose index it names. A loop that is gone gets none.
+pub fn attach_hints(function: Function) {
+    let notes = Intrinsic::NoteLoop.calls_in(function);
+    let loops = if notes.is_empty() { Vec::new() } else { Flow::of(function).loops() };
+    for note in notes {
+        let Some(index) = note.operand(0).made_by(Opcode::Phi) else { continue };
+        let hints = note.loop_hints().with(WORKSHARING, function.module().integer(1).constant(1));
+        for it in loops.iter().filter(|it| it.header == index.block()) {
+            it.latch.terminator().set_loop_hints(&hints);
+        }
+    }
+}
+
+/// Keeps the optimiser from unrolling the loops that are to be vectorised.
+pub fn keep_rolled(function: Function) {
+    for end in function.blocks().into_iter().map(|block| block.terminator()) {
+        if end.loop_hints().get(ENABLE) == Some(1) {
+            let once = function.module().integer(32).constant(1);
+            end.set_loop_hints(&end.loop_hints().with("llvm.loop.unroll.count", once));
+        }
+    }
+}
+
+pub fn run(lowering: &mut Lowering) -> Result<()> {
+    if !lowering.target.is_for_cpu {
+        return Ok(());
+    }
+    lowering.scalar = Some(lowering.module.duplicate());
+    for function in lowering.module.definitions() {
+        let loops = Flow::of(function).loops();
+        let is_innermost = |it: &&NaturalLoop| {
+            loops
+                .iter()
+                .all(|other| other.header == it.header || !it.blocks.contains(&other.header))
+        };
+        if loops.iter().filter(is_innermost).filter(|it| choose_width(it)).count() > 0 {
+            protect_locals(function);
+            function.run_passes(PASSES)?;
+        }
+    }
+    Ok(())
+}
+
+/// False if the loop is to stay as it is.
+fn choose_width(it: &NaturalLoop) -> bool {
+    let (latch, module) = (it.latch.terminator(), it.header.function().module());
+    let instructions: Vec<_> = it.blocks.iter().flat_map(|block| block.instructions()).collect();
+    let hints = latch.loop_hints();
+    let is_wanted = match hints.get(ENABLE) {
+        Some(enable) => enable == 1,
+        None => hints.get(WORKSHARING).is_some() && gains_unasked(it, &instructions),
+    };
+    if !is_wanted {
+        return false;
+    }
+    let has_sums = it.header.phis().iter().any(|phi| phi.ty().is_real());
+    let (width, interleave) = match hints.get(WIDTH) {
+        Some(asked) => (asked.min(MAX_LANES), 1),
+        // A driver would make gather instructions of four sums, at twice the time of plain loads.
+        None if gathers(&instructions) => (1, 2),
+        None => match (lanes(&instructions), trip_count(latch)) {
+            (lanes, Some(count)) => (lanes.min(1 << count.max(1).ilog2()), 1),
+            // Two sums hide the latency of each other's additions.
+            (lanes, None) => (lanes, if has_sums && instructions.len() < 24 { 2 } else { 1 }),
+        },
+    };
+    let number = |value| module.integer(32).constant(value);
+    let hints = hints.with(ENABLE, module.integer(1).constant(1)).with(WIDTH, number(width));
+    latch.set_loop_hints(&hints.with(INTERLEAVE, number(interleave)));
+    true
+}
+
+/// A sum must keep its order, and OpenCL C has no masked or gathering access.
+fn gains_unasked(it: &NaturalLoop, instructions: &[Instruction]) -> bool {
+    let flow = Flow::of(it.header.function());
+    let is_vectorisable = |&each: &Instruction| {
+        let is_conditional = !flow.dominates(each.block(), it.latch);
+        (each.called().is_none() || is_simple_call(each))
+            && !each.is_atomic()
+            && !(is_conditional && !accesses_of(each).is_empty())
+    };
+    !it.header.phis().iter().any(|phi| phi.ty().is_real())
+        && instructions.iter().all(is_vectorisable)
+        && !gathers(instructions)
+}
+
+/// What fills a 256-bit register. More would leave short loops to their scalar remainders.
+fn lanes(instructions: &[Instruction]) -> u64 {
+    if instructions.iter().any(|each| each.ty().kind() == TypeKind::Double) { 4 } else { 8 }
+}
+
+/// Of a loop that counts from 0 to a constant, in the form that the optimiser leaves.
+fn trip_count(latch: Instruction) -> Option<u64> {
+    let test = latch.condition()?.made_by(Opcode::ICmp)?;
+    let index = test.operand(0).made_by(Opcode::Add)?.operand(0).made_by(Opcode::Phi)?;
+    index
+        .operands()
+        .iter()
+        .any(|start| start.integer() == Some(0))
+        .then(|| test.operand(1).integer())?
+}
+
+/// Whether an address comes from a load that changes with the iteration, as in `x[columns[i]]`.
+fn gathers(instructions: &[Instruction]) -> bool {
+    let (mut varying, mut loaded) = (HashSet::new(), HashSet::new());
+    instructions.iter().any(|&each| {
+        let uses = |set: &HashSet<Value>| each.operands().iter().any(|it| set.contains(it));
+        let is_gather = each.address().is_some_and(|address| loaded.contains(&address));
+        if uses(&loaded) || (each.is(&[Opcode::Load]) && uses(&varying)) {
+            loaded.insert(*each);
+        }
+        if uses(&varying) || each.is(&[Opcode::Phi]) {
+            varying.insert(*each);
+        }
+        is_gather
+    })
+}
+
+/// Clang calls every access of a `simd` or `order(concurrent)` loop independent, even those to the
+/// body's own variables, which all lanes would then share. LLVM must check such loops for itself.
+fn protect_locals(function: Function) {
+    let is_local = |each: &Instruction| each.is(&[Opcode::Alloca]) || Intrinsic::Stack.is(**each);
+    let mut pending: Vec<_> = function.instructions().into_iter().filter(is_local).collect();
+    let mut derived = HashSet::new();
+    while let Some(value) = pending.pop() {
+        for user in value.using_instructions() {
+            match user.opcode() {
+                Opcode::Store => user.forget_independence(),
+                Opcode::Load => {}
+                _ => pending.extend(derived.insert(user).then_some(user)),
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Why some device code cannot become OpenCL C, and where it was written.
+
+use crate::llvm::{Instruction, SourceLine};
+use ompzc_loader::symbols::{demangled, kernel_source};
+use std::fmt;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refusal {
+    reason: String,
+    /// Innermost first. Empty where the code has no line table.
+    lines: Vec<SourceLine>,
+    function: Option<String>,
+}
+
+impl Refusal {
+    pub(crate) fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), lines: Vec::new(), function: None }
+    }
+
+    /// Gives it a place. Each later one is a call that leads to the first.
+    pub(crate) fn at(mut self, instruction: Instruction) -> Self {
+        self.lines.extend(instruction.source_lines().into_iter().filter(|each| each.line != 0));
+        self.function.get_or_insert_with(|| instruction.function().name());
+        self
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some((first, callers)) = self.lines.split_first() else {
+            if let Some(function) = &self.function {
+                write!(formatter, "in {}: ", describe(function))?;
+            }
+            return formatter.write_str(&self.reason);
+        };
+        let place =
+            |at: &SourceLine| format!("{}:{}: in {}", at.file, at.line, describe(&at.function));
+        write!(formatter, "{}: {}", place(first), self.reason)?;
+        // What calls a region's outlined body is only more of clang's scaffolding.
+        let inner = self.lines.iter().take_while(|at| kernel_source(&at.function).is_none());
+        for caller in &callers[..inner.count().min(callers.len())] {
+            write!(formatter, "\n  called from {}", place(caller))?;
+        }
+        Ok(())
+    }
+}
+
+fn describe(function: &str) -> String {
+    match kernel_source(function) {
+        Some((function, line)) => format!("the target region at line {line} of `{function}`"),
+        None => quoted(function),
+    }
+}
+
+/// A symbol as its author wrote it.
+pub(crate) fn quoted(symbol: &str) -> String {
+    format!("`{}`", demangled(symbol))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::describe;
+
+    #[test]
+    fn generated_names_lead_back_to_the_source() {
+        let outlined = "__omp_offloading_fe00_98c_solve_l2d_l14_omp_outlined";
+        assert_eq!(describe(outlined), "the target region at line 14 of `solve_l2d`");
+        assert_eq!(describe("_Z4fillPdi"), "`fill(double*, int)`");
+        assert_eq!(describe("f"), "`f`");
+    }
+}

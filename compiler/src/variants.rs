@@ -1,0 +1,215 @@
+//! Chooses each kernel's variants, and puts the image together.
+
+use crate::analysis::calls::mentioned_by;
+use crate::analysis::formulas::Term;
+use crate::analysis::placement::Budget;
+use crate::analysis::survey::Survey;
+use crate::analysis::variant::{Plan, parameter_kind};
+use crate::frontend::clang::symbols::CONSTRUCTOR;
+use crate::globals::Layout;
+use crate::llvm::{Module, Value};
+use crate::passes::{Draft, Dump, Lowering, Program, Target};
+use crate::{Error, Refusal, Result, opencl_c};
+use ompzc_loader::opencl_image::{Devices, Hidden, Image, Kernel, Shape, VERSION, Variant};
+
+const KIB: u64 = 1 << 10;
+
+/// A CPU driver keeps a whole work-group's private memory on one thread's stack. A GPU interleaves
+/// its work-items' private memory, which makes it faster than an arena, but reserves it for all that
+/// can be resident. OpenCL 1.2 promises 32 KiB of local memory; half is for reductions.
+fn budget(shape: Shape, devices: Devices) -> Budget {
+    let private = match (devices, shape) {
+        (Devices::Gpus, _) => 16 * KIB,
+        (_, Shape::Solo) => 64 * KIB,
+        (_, Shape::Flat) => 4 * KIB,
+        _ => KIB,
+    };
+    Budget { private, local: shape.has_threads().then_some(16 * KIB - 256) }
+}
+
+/// A variant that is ready to print.
+struct Candidate<'a> {
+    draft: &'a Draft,
+    devices: Devices,
+    plan: std::result::Result<Plan, Refusal>,
+    /// To print instead if the vector code has something that OpenCL C lacks.
+    scalar: Option<Module>,
+}
+
+impl<'a> Candidate<'a> {
+    fn all_of(lowering: &'a Lowering) -> Vec<Self> {
+        let Target { shape, is_for_cpu } = lowering.target;
+        let classes: &[Devices] = match shape {
+            Shape::Solo if is_for_cpu => &[Devices::Cpus],
+            Shape::Solo => &[Devices::Gpus],
+            _ => &[Devices::Cpus, Devices::Gpus],
+        };
+        let make = |draft: &'a Draft, devices| Self {
+            draft,
+            devices,
+            plan: plan(draft, lowering.module, shape, devices),
+            scalar: lowering.scalar,
+        };
+        lowering
+            .drafts
+            .iter()
+            .flat_map(|draft| classes.iter().map(move |&it| make(draft, it)))
+            .collect()
+    }
+
+    fn is_usable(&self) -> bool {
+        let Ok(plan) = &self.plan else { return true };
+        match plan.shape {
+            // No scratch block has room for an arena for every iteration.
+            Shape::Flat => !plan.scratch.is_some_and(|needs| needs.has_shares()),
+            // A work-item that stopped would leave the others at a barrier.
+            Shape::Spmd => !(plan.main.needs.stops && plan.main.has_barriers()),
+            _ => true,
+        }
+    }
+
+    fn print(&self, survey: &Survey, layout: &Layout) -> std::result::Result<Variant, Refusal> {
+        let first = self.plan.as_ref().map_err(Refusal::clone)?;
+        self.print_plan(first, survey, layout).or_else(|refusal| {
+            let second = plan(self.draft, self.scalar.ok_or(refusal)?, first.shape, self.devices)?;
+            self.print_plan(&second, survey, layout)
+        })
+    }
+
+    fn print_plan(
+        &self,
+        plan: &Plan,
+        survey: &Survey,
+        layout: &Layout,
+    ) -> std::result::Result<Variant, Refusal> {
+        let formula = |term: &Term| term.resolve(&|name| layout.offset_of(name));
+        let extensions = plan.entries().flat_map(|entry| &entry.needs.extensions);
+        let extensions: std::collections::BTreeSet<_> = extensions.collect();
+        Ok(Variant {
+            shape: plan.shape,
+            devices: self.devices,
+            source: opencl_c::source(plan, layout)?,
+            hidden: plan.hidden.clone(),
+            numbers_in_scratch: plan.numbers_in_scratch,
+            extents: self.draft.extents.iter().map(formula).collect::<Option<_>>().ok_or_else(
+                || {
+                    Refusal::new(
+                        "a loop's bound is not defined for the device; it needs `declare target`",
+                    )
+                },
+            )?,
+            threads: self.draft.threads.as_ref().and_then(formula),
+            has_fixed_threads: plan.shape.has_threads(),
+            extensions: extensions.into_iter().map(|&name| name.into()).collect(),
+            private_bytes: plan
+                .entries()
+                .map(|entry| entry.placement.private_bytes)
+                .max()
+                .unwrap_or(0),
+            has_loops: survey.has_loops,
+            has_vectors: plan.main.needs.has_vectors,
+            uses_globals: plan.hidden.contains(&Hidden::Globals),
+            stored_pointers: plan.entries().any(|entry| entry.placement.follows_stored_pointers()),
+            fences: plan.main.needs.fences,
+            fast_math: survey.is_fast_math == Some(true),
+            scratch: plan.scratch,
+            stack_bytes: self.draft.stack_bytes.as_ref().and_then(formula),
+        })
+    }
+}
+
+/// `module` is the draft's, or a copy of it.
+fn plan(
+    draft: &Draft,
+    module: Module,
+    shape: Shape,
+    devices: Devices,
+) -> std::result::Result<Plan, Refusal> {
+    let find =
+        |it: crate::llvm::Function| module.function(&it.name()).expect("a copy has the same names");
+    let roots = (find(draft.entry), draft.finish.map(find));
+    Plan::of(shape, roots, draft.extents.len() as u8, budget(shape, devices))
+}
+
+pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
+    let target = |shape| Target { shape, is_for_cpu: false };
+    let cpu = program.lower(Target { shape: Shape::Solo, is_for_cpu: true }, |_, _| true, dump)?;
+    let gpu = program.lower(target(Shape::Solo), |_, it| !it.has_regions, dump)?;
+    let flat = program.lower(target(Shape::Flat), |_, it| it.can_be_flat(), dump)?;
+    let spmd = program.lower(
+        target(Shape::Spmd),
+        |_, it| it.has_regions && !it.needs_state_machine,
+        dump,
+    )?;
+    let mut candidates: Vec<_> =
+        [&cpu, &gpu, &flat, &spmd].into_iter().flatten().flat_map(Candidate::all_of).collect();
+    candidates.retain(Candidate::is_usable);
+
+    let lacks_team = |name: &str, survey: &Survey| {
+        let is_spmd = |it: &&Candidate<'_>| {
+            it.draft.name == name && it.plan.as_ref().is_ok_and(|it| it.shape == Shape::Spmd)
+        };
+        survey.has_regions && candidates.iter().filter(is_spmd).count() < 2
+    };
+    let group = program.lower(target(Shape::Group), lacks_team, dump)?;
+    candidates.extend(group.iter().flat_map(Candidate::all_of));
+
+    let layout = Layout::of(&used_by(program, &candidates), &program.exported)?;
+    let (mut kernels, mut refusals) = (Vec::new(), Vec::new());
+    for (name, survey) in &program.kernels {
+        let own = candidates.iter().filter(|each| each.draft.name == *name);
+        match own.map(|each| each.print(survey, &layout)).collect() {
+            Ok(variants) => kernels.push(kernel(program, name, survey, variants)),
+            Err(refusal) if refusals.contains(&refusal) => {}
+            Err(refusal) => refusals.push(refusal),
+        }
+    }
+    if !refusals.is_empty() {
+        return Err(Error::Refused(refusals));
+    }
+    let constructor = kernels.pop_if(|last| last.name == CONSTRUCTOR);
+    Ok(Image {
+        version: VERSION,
+        prelude: opencl_c::PRELUDE.into(),
+        kernels,
+        constructor,
+        globals: layout.table,
+    })
+}
+
+fn used_by(program: &Program, candidates: &[Candidate<'_>]) -> Vec<Value> {
+    let exported =
+        program.module.variables().into_iter().filter(|it| program.exported.contains(&it.name()));
+    let mut roots: Vec<Value> = exported.map(|each| *each).collect();
+    for Candidate { draft, scalar, .. } in candidates {
+        for function in [draft.entry].into_iter().chain(draft.finish) {
+            roots.extend(
+                [*function]
+                    .into_iter()
+                    .chain(scalar.and_then(|it| it.function(&function.name())).map(|it| *it)),
+            );
+        }
+    }
+    mentioned_by(&roots)
+}
+
+/// Variants that came out alike for both classes of device become one.
+fn kernel(program: &Program, name: &str, survey: &Survey, printed: Vec<Variant>) -> Kernel {
+    let mut variants: Vec<Variant> = Vec::new();
+    for variant in printed {
+        match variants
+            .iter_mut()
+            .find(|it| it.shape == variant.shape && it.source == variant.source)
+        {
+            Some(twin) => twin.devices = Devices::All,
+            // A GPU runs a region with threads as one thread only if the plugin is told to.
+            None if variant.shape == Shape::Solo && survey.has_regions => {
+                variants.push(Variant { devices: Devices::All, ..variant });
+            }
+            None => variants.push(variant),
+        }
+    }
+    let root = program.module.function(name).expect("a kernel has its function");
+    let parameters = root.parameters().into_iter().map(parameter_kind).collect();
+    Kernel { name: name.into(), parameters, parallelism: survey.parallelism, variants }
+}
