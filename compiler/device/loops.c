@@ -146,10 +146,7 @@ static INLINE bool share_among_teams(const Nest *nest, u32 sharing, u64 count, i
 
 // The host launches a flat kernel for at most 2^30 iterations.
 static INLINE u64 flat_coordinate(const Nest *nest, u32 side) {
-  if (side > nest->depth) return 0;
-  u64 index = __ompzc_global_id(side);
-  __builtin_assume(index <= __INT_MAX__);
-  return index;
+  return side > nest->depth ? 0 : at_most(__ompzc_global_id(side), __INT_MAX__);
 }
 
 INLINE i32 __ompzc_run_loop(u32 sharing, u64 count, u64 plane, u64 width, u32 depth, i64 team_chunk,

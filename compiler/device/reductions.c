@@ -23,7 +23,7 @@ static INLINE void fold(REDUCTION, u8 *record) { point(other, record), combine(o
 
 static INLINE u8 *record_of_thread(u64 thread, u64 bytes) {
   if (bytes <= LOCAL_RECORD_BYTES) return (u8 *)(__ompzc_thread_records + thread * bytes);
-  return __ompzc_thread_record(bytes) + (thread - __ompzc_local_id()) * __ompzc_arena_bytes();
+  return __ompzc_thread_record(bytes) + (thread - work_item()) * __ompzc_arena_bytes();
 }
 
 // Leaves a sub-group's result in its first lane.
@@ -85,7 +85,7 @@ INLINE bool __ompzc_reduce_teams(REDUCTION) {
 
 // Folds the first `count` records into the first `width`, and returns how many are left.
 static INLINE u64 fold_records(REDUCTION, u64 count, u64 width) {
-  const u64 self = __ompzc_local_id();
+  const u64 self = work_item();
   if (self < width && self + width < count) {
     const bool is_small = bytes <= SMALL_RECORD_BYTES;
     _Alignas(SMALL_RECORD_BYTES) u8 kept[SMALL_RECORD_BYTES];

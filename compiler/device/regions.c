@@ -23,7 +23,7 @@ INLINE void __ompzc_run_alone(RegionBody *body, void *context) { run_region(0, b
 // Every work-item of an SPMD team comes here. The host has given the team the size that is noted.
 INLINE void __ompzc_run_together(u32 wanted, i32 requested, RegionBody *body, void *context) {
   __ompzc_note_threads(wanted ? requested : 1);
-  SELF->number = __ompzc_local_id(), SELF->count = thread_limit();
+  SELF->number = work_item(), SELF->count = thread_limit();
   __ompzc_barrier();
   run_region(1, body, context);
   __ompzc_barrier();

@@ -68,7 +68,11 @@ static u64 smaller(u64 a, u64 b) { return a < b ? a : b; }
 static u64 larger(u64 a, u64 b) { return a > b ? a : b; }
 static u32 *report_word(u64 offset) { return (u32 *)(__ompzc_report() + offset); }
 
-static u64 team_number(void) { return HAS_THREADS ? __ompzc_group_id() : __ompzc_global_id(0); }
+// A known range lets the optimiser drop the conversions between OpenMP's `int`s and OpenCL's `size_t`s.
+static INLINE u64 at_most(u64 value, u64 limit) { return __builtin_assume(value <= limit), value; }
+
+static u64 work_item(void) { return at_most(__ompzc_local_id(), MAX_THREADS - 1); }
+static u64 team_number(void) { return at_most(HAS_THREADS ? __ompzc_group_id() : __ompzc_global_id(0), __INT_MAX__); }
 static u64 team_count(void) { return SHAPE == FLAT ? __ompzc_global_size() : __ompzc_teams(); }
 static u32 thread_limit(void) { return HAS_THREADS ? __ompzc_threads() : 1; }
 

@@ -32,14 +32,14 @@ INLINE void __ompzc_fork(u32 region, u32 wanted, i32 requested) {
 
 INLINE void __ompzc_join_region(u32 threads) {
   SELF->region.level = SELF->region.is_team = SELF->can_suspend = 1;
-  SELF->number = __ompzc_local_id(), SELF->count = threads;
+  SELF->number = work_item(), SELF->count = threads;
   SELF->region.requested_threads = __ompzc_inherited_threads, SELF->stack = __ompzc_inherited_stack;
 }
 
 // Every work-item passes both barriers in every round, and nothing but the exit test lies between
 // the second and the first. PoCL's work-group compiler fails on loops of other forms.
 INLINE void __ompzc_run_team(void) {
-  const u32 self = __ompzc_local_id();
+  const u32 self = work_item();
   u32 sequential_resume = 0, region_resume = 0, region = 0, threads = 0, round = 0;
   u32 message = CARRY_ON, reason = FINISHED;
   bool retry = 0;

@@ -7,8 +7,12 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 use std::path::Path;
 
-/// About 200 instructions. A call costs more on a device than on the host, and stops vectorising.
-const OPTIONS: [&CStr; 1] = [c"-inline-threshold=1000"];
+const OPTIONS: [&CStr; 2] = [
+    // About 200 instructions. A call costs more on a device than on the host, and stops vectorising.
+    c"-inline-threshold=1000",
+    // It is meant for LLVM's own runtime, and its address space casts stop the vectoriser.
+    c"-openmp-opt-disable",
+];
 
 thread_local! {
     static ERRORS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
