@@ -127,7 +127,7 @@ static INLINE bool share_among_teams(const Nest *nest, u32 sharing, u64 count, i
   const bool has_last = team_has_last(count, team_chunk, sharing);
   const bool is_alone = sharing == AMONG_TEAMS || !HAS_THREADS, is_block = takes_block(team_chunk);
   if (!is_block && team_chunk == ANY_CHUNK && is_alone) return run_strided(nest, team, count, teams), has_last;
-  if (SHAPE == SPMD && team_chunk == ANY_CHUNK && schedule <= BLOCKS) {
+  if (SHAPE == SPMD && !is_block && team_chunk == ANY_CHUNK && schedule <= BLOCKS) {
     run_strided(nest, __ompzc_global_id(0), count, __ompzc_global_size());
     return (count - 1) % __ompzc_global_size() == __ompzc_global_id(0);
   }

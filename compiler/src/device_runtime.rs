@@ -57,8 +57,8 @@ const CONSTANTS: [(&str, i64); 21] = [
     ("RECORDS_BYTES", scratch::RECORDS_BYTES as i64),
 ];
 
-/// Returns the names of the functions that the program itself defines. Each wins over the runtime's,
-/// as it would over libc's.
+/// Returns the names of the functions that it added. One that the program defines wins over the
+/// runtime's, as it would over libc's.
 pub fn link_into(module: Module, context: Context, clang: &Path) -> Result<HashSet<String>> {
     let bitcode =
         compile(clang).map_err(|why| Error::DeviceRuntime { clang: clang.into(), why })?;
@@ -66,8 +66,9 @@ pub fn link_into(module: Module, context: Context, clang: &Path) -> Result<HashS
     for function in runtime.definitions().into_iter().filter(|each| each.is_exported()) {
         function.set_linkage(Linkage::Weak);
     }
-    let own = module.definitions().into_iter().map(|each| each.name()).collect();
-    module.link(runtime).map(|()| own)
+    let names = || module.definitions().into_iter().map(|each| each.name()).collect::<HashSet<_>>();
+    let own = names();
+    module.link(runtime).map(|()| &names() - &own)
 }
 
 fn compile(clang: &Path) -> std::result::Result<Vec<u8>, String> {

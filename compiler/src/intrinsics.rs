@@ -103,6 +103,7 @@ impl Intrinsic {
             let result = match self {
                 Self::Thread => module.pointer(),
                 Self::IsLeader => module.integer(1),
+                Self::Threads => module.integer(32),
                 _ => module.void(),
             };
             module.add_function(self.symbol(), result, &[])

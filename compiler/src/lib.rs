@@ -83,6 +83,6 @@ pub fn link_and_dump(toolchain: &Toolchain<'_>, inputs: &[Input], dump: Dump<'_>
     for other in modules {
         module.link(other?)?;
     }
-    let own = device_runtime::link_into(module, context, toolchain.clang)?;
-    variants::image(&passes::Program::prepare(module, own, dump)?, dump)
+    let runtime = device_runtime::link_into(module, context, toolchain.clang)?;
+    variants::image(&passes::Program::prepare(module, runtime, dump)?, dump)
 }

@@ -4,6 +4,7 @@ use crate::analysis::calls::mentioned_by;
 use crate::analysis::formulas::Term;
 use crate::analysis::placement::Budget;
 use crate::analysis::survey::Survey;
+use crate::analysis::uniformity::runs_in_step;
 use crate::analysis::variant::{Plan, parameter_kind};
 use crate::frontend::clang::symbols::CONSTRUCTOR;
 use crate::globals::Layout;
@@ -17,19 +18,22 @@ const KIB: u64 = 1 << 10;
 /// A CPU driver keeps a whole work-group's private memory on one thread's stack. A GPU interleaves
 /// its work-items' private memory, which makes it faster than an arena, but reserves it for all that
 /// can be resident. OpenCL 1.2 promises 32 KiB of local memory; half is for reductions.
-fn budget(shape: Shape, devices: Devices) -> Budget {
+fn budget(draft: &Draft, shape: Shape, devices: Devices) -> Budget {
     let private = match (devices, shape) {
+        _ if draft.loops_over_threads => 512 * KIB,
         (Devices::Gpus, _) => 16 * KIB,
         (_, Shape::Solo) => 64 * KIB,
         (_, Shape::Flat) => 4 * KIB,
         _ => KIB,
     };
-    Budget { private, local: shape.has_threads().then_some(16 * KIB - 256) }
+    let is_work_group = shape.has_threads() && !draft.loops_over_threads;
+    Budget { private, local: is_work_group.then_some(16 * KIB - 256) }
 }
 
 /// A variant that is ready to print.
 struct Candidate<'a> {
     draft: &'a Draft,
+    shape: Shape,
     devices: Devices,
     plan: std::result::Result<Plan, Refusal>,
     /// To print instead if the vector code has something that OpenCL C lacks.
@@ -40,12 +44,13 @@ impl<'a> Candidate<'a> {
     fn all_of(lowering: &'a Lowering) -> Vec<Self> {
         let Target { shape, is_for_cpu } = lowering.target;
         let classes: &[Devices] = match shape {
-            Shape::Solo if is_for_cpu => &[Devices::Cpus],
-            Shape::Solo => &[Devices::Gpus],
+            _ if is_for_cpu => &[Devices::Cpus],
+            Shape::Solo | Shape::Spmd => &[Devices::Gpus],
             _ => &[Devices::Cpus, Devices::Gpus],
         };
         let make = |draft: &'a Draft, devices| Self {
             draft,
+            shape,
             devices,
             plan: plan(draft, lowering.module, shape, devices),
             scalar: lowering.scalar,
@@ -61,7 +66,8 @@ impl<'a> Candidate<'a> {
         let Ok(plan) = &self.plan else { return true };
         match plan.shape {
             // No scratch block has room for an arena for every iteration.
-            Shape::Flat => !plan.scratch.is_some_and(|needs| needs.has_shares()),
+            Shape::Flat if plan.scratch.is_some_and(|needs| needs.has_shares()) => false,
+            Shape::Flat => self.devices == Devices::Gpus || runs_in_step(self.draft.entry),
             // A work-item that stopped would leave the others at a barrier.
             Shape::Spmd => !(plan.main.needs.stops && plan.main.has_barriers()),
             _ => true,
@@ -71,7 +77,7 @@ impl<'a> Candidate<'a> {
     fn print(&self, survey: &Survey, layout: &Layout) -> std::result::Result<Variant, Refusal> {
         let first = self.plan.as_ref().map_err(Refusal::clone)?;
         self.print_plan(first, survey, layout).or_else(|refusal| {
-            let second = plan(self.draft, self.scalar.ok_or(refusal)?, first.shape, self.devices)?;
+            let second = plan(self.draft, self.scalar.ok_or(refusal)?, self.shape, self.devices)?;
             self.print_plan(&second, survey, layout)
         })
     }
@@ -100,6 +106,7 @@ impl<'a> Candidate<'a> {
             )?,
             threads: self.draft.threads.as_ref().and_then(formula),
             has_fixed_threads: plan.shape.has_threads(),
+            loops_over_threads: plan.loops_over_threads,
             extensions: extensions.into_iter().map(|&name| name.into()).collect(),
             private_bytes: plan
                 .entries()
@@ -128,30 +135,29 @@ fn plan(
     let find =
         |it: crate::llvm::Function| module.function(&it.name()).expect("a copy has the same names");
     let roots = (find(draft.entry), draft.finish.map(find));
-    Plan::of(shape, roots, draft.extents.len() as u8, budget(shape, devices))
+    Plan::of(shape, roots, draft.extents.len() as u8, budget(draft, shape, devices))
 }
 
 pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
-    let target = |shape| Target { shape, is_for_cpu: false };
-    let cpu = program.lower(Target { shape: Shape::Solo, is_for_cpu: true }, |_, _| true, dump)?;
-    let gpu = program.lower(target(Shape::Solo), |_, it| !it.has_regions, dump)?;
-    let flat = program.lower(target(Shape::Flat), |_, it| it.can_be_flat(), dump)?;
-    let spmd = program.lower(
-        target(Shape::Spmd),
-        |_, it| it.has_regions && !it.needs_state_machine,
-        dump,
-    )?;
-    let mut candidates: Vec<_> =
-        [&cpu, &gpu, &flat, &spmd].into_iter().flatten().flat_map(Candidate::all_of).collect();
+    let mut lower = |shape, is_for_cpu, is_wanted: &dyn Fn(&str, &Survey) -> bool| {
+        program.lower(Target { shape, is_for_cpu }, is_wanted, dump)
+    };
+    let lowerings = [
+        lower(Shape::Solo, true, &|_, _| true)?,
+        lower(Shape::Solo, false, &|_, it| !it.has_regions)?,
+        lower(Shape::Flat, false, &|_, it| it.can_be_flat())?,
+        lower(Shape::Spmd, true, &|_, it| it.has_threads_on_cpu() && !it.needs_state_machine)?,
+        lower(Shape::Spmd, false, &|_, it| it.has_regions && !it.needs_state_machine)?,
+    ];
+    let mut candidates: Vec<_> = lowerings.iter().flatten().flat_map(Candidate::all_of).collect();
     candidates.retain(Candidate::is_usable);
 
     let lacks_team = |name: &str, survey: &Survey| {
-        let is_spmd = |it: &&Candidate<'_>| {
-            it.draft.name == name && it.plan.as_ref().is_ok_and(|it| it.shape == Shape::Spmd)
-        };
-        survey.has_regions && candidates.iter().filter(is_spmd).count() < 2
+        let is_spmd = |it: &&Candidate<'_>| it.draft.name == name && it.shape == Shape::Spmd;
+        let wanted = usize::from(survey.has_regions) + usize::from(survey.has_threads_on_cpu());
+        candidates.iter().filter(is_spmd).count() < wanted
     };
-    let group = program.lower(target(Shape::Group), lacks_team, dump)?;
+    let group = lower(Shape::Group, false, &lacks_team)?;
     candidates.extend(group.iter().flat_map(Candidate::all_of));
 
     let layout = Layout::of(&used_by(program, &candidates), &program.exported)?;

@@ -9,4 +9,5 @@ pub mod needs;
 pub mod placement;
 mod pointer_classes;
 pub mod survey;
+pub mod uniformity;
 pub mod variant;

@@ -41,11 +41,11 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Nothing may have been inlined yet. `own` names the functions that are not the runtime's.
-    pub fn of(root: Function, own: &HashSet<String>) -> Result<Self, Refusal> {
+    /// Nothing may have been inlined yet. `runtime` names the device runtime's functions.
+    pub fn of(root: Function, runtime: &HashSet<String>) -> Result<Self, Refusal> {
         let mut survey = Self::default();
         for function in functions_mentioned_by(root) {
-            let is_own = own.contains(&function.name());
+            let is_own = !runtime.contains(&function.name());
             for instruction in function.instructions() {
                 survey.note(instruction)?;
                 if let Some(is_fast) = instruction.is_fast_math().filter(|_| is_own) {
@@ -101,6 +101,11 @@ impl Survey {
         let counts_threads = observes_threads || (requests_threads && !combined);
         self.distribute_loops == 1
             && !(self.observes_teams || counts_threads || self.needs_state_machine)
+    }
+
+    /// A CPU gains nothing from a team's threads, so it has them only if the program can tell.
+    pub fn has_threads_on_cpu(&self) -> bool {
+        self.has_regions && (self.parallelism.observes_threads || self.parallelism.requests_threads)
     }
 
     /// Whether each iteration can be a team of its own.

@@ -34,6 +34,7 @@ impl Entry {
 
 pub struct Plan {
     pub shape: Shape,
+    pub loops_over_threads: bool,
     pub main: Entry,
     /// The second launch of a reduction across teams.
     pub finish: Option<Entry>,
@@ -57,6 +58,7 @@ impl Plan {
     ) -> Result<Self, Refusal> {
         let mut plan = Self {
             shape,
+            loops_over_threads: shape.has_threads() && budget.local.is_none(),
             main: Entry::of(main, budget)?,
             finish: finish.map(|root| Entry::of(root, budget)).transpose()?,
             parameters: main.parameters().into_iter().map(parameter_kind).collect(),

@@ -230,6 +230,8 @@ functions! {
     BuildGEP2(builder: Ref, ty: Ref, base: Ref, all: *const Ref, count: u32, name: Text) -> Ref;
     BuildBinOp(builder: Ref, opcode: u32, left: Ref, right: Ref, name: Text) -> Ref;
     BuildCast(builder: Ref, opcode: u32, value: Ref, ty: Ref, name: Text) -> Ref;
+    BuildFNeg(builder: Ref, value: Ref, name: Text) -> Ref;
+    BuildICmp(builder: Ref, predicate: u32, left: Ref, right: Ref, name: Text) -> Ref;
     BuildBr(builder: Ref, to: Ref) -> Ref;
     BuildCondBr(builder: Ref, test: Ref, yes: Ref, no: Ref) -> Ref;
     BuildMemCpy(builder: Ref, to: Ref, to_align: u32, from: Ref, from_align: u32, bytes: Ref) -> Ref;

@@ -131,6 +131,14 @@ impl Builder {
         Value(api::BuildBinOp(self.raw, opcode as u32, left.0, right.0, UNNAMED))
     }
 
+    pub fn negate(&self, real: Value) -> Value {
+        Value(api::BuildFNeg(self.raw, real.0, UNNAMED))
+    }
+
+    pub fn equal(&self, left: Value, right: Value) -> Value {
+        Value(api::BuildICmp(self.raw, super::codes::INTEGERS_EQUAL, left.0, right.0, UNNAMED))
+    }
+
     pub fn cast(&self, opcode: Opcode, value: Value, to: Type) -> Value {
         Value(api::BuildCast(self.raw, opcode as u32, value.0, to.0, UNNAMED))
     }

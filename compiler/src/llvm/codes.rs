@@ -65,6 +65,8 @@ pub struct Predicate {
     pub is_negated: bool,
 }
 
+pub(super) const INTEGERS_EQUAL: u32 = 32;
+
 impl Predicate {
     pub(super) fn of(number: u32) -> Self {
         use Relation::*;
@@ -73,7 +75,7 @@ impl Predicate {
         let (index, is_signed, is_negated) = match number {
             ..8 => (number, false, false),
             8..16 => (15 - number, false, true),
-            32 => (1, false, false),
+            INTEGERS_EQUAL => (1, false, false),
             33 => (6, false, false),
             34..38 => (number - 32, false, false),
             _ => (number - 36, true, false),

@@ -158,6 +158,13 @@ impl Instruction {
         is_real.then(|| api::GetFastMathFlags(self.raw()) == ALL_FLAGS)
     }
 
+    /// Whether real arithmetic may be fused with its neighbour.
+    pub fn allows_contraction(self) -> bool {
+        const CONTRACT: u32 = 1 << 5;
+        api::GetFastMathFlags(self.checked(&[Opcode::FAdd, Opcode::FSub, Opcode::FMul])) & CONTRACT
+            != 0
+    }
+
     pub fn is_volatile(self) -> bool {
         self.is(&ACCESSES) && api::GetVolatile(self.raw()) != 0
     }

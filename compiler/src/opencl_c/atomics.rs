@@ -42,24 +42,23 @@ impl Printer<'_> {
         if !matches!(scalar.bits(), 8 | 16 | 32 | 64) {
             return Err(Refusal::new(format!("OpenCL has no atomics of {} bits", scalar.bits())));
         }
-        let access = match instruction.opcode() {
-            Opcode::Load => self.assign(instruction, &self.load(instruction)?)?,
-            _ => {
-                let update =
-                    self.describe_update(instruction, scalar, &self.operand(value)?.text)?;
-                let mut results = vec!["old".to_owned()];
-                if instruction.is(&[Opcode::CmpXchg]) {
-                    results.push(format!("old == {}", self.operand(value)?));
-                }
-                let statements = update.statements(space, &self.pointer(address, 0)?);
-                [
-                    vec![format!("{{ {} old;", scalar.name())],
-                    statements,
-                    self.assign(instruction, &results)?,
-                    vec!["}".into()],
-                ]
-                .concat()
+        let as_update = || {
+            let update = self.describe_update(instruction, scalar, &self.operand(value)?.text)?;
+            let mut results = vec!["old".to_owned()];
+            if instruction.is(&[Opcode::CmpXchg]) {
+                results.push(format!("old == {}", self.operand(value)?));
             }
+            let (start, end) = (vec![format!("{{ {} old;", scalar.name())], vec!["}".into()]);
+            let statements = update.statements(space, &self.pointer(address, 0)?);
+            Ok([start, statements, self.assign(instruction, &results)?, end].concat())
+        };
+        let as_load = || self.assign(instruction, &self.load(instruction)?);
+        let access = match instruction.opcode() {
+            Opcode::Load if starts_exchange_loop(instruction) => {
+                either("#if OMPZC_SEED_WITH_LOAD", as_load()?, as_update()?)
+            }
+            Opcode::Load => as_load()?,
+            _ => as_update()?,
         };
         let fence = match space {
             Space::Global if instruction.is_fenced() => vec!["ompzc_fence();".into()],
@@ -91,6 +90,9 @@ impl Printer<'_> {
                 is_extremum: false,
             });
         }
+        if instruction.is(&[Opcode::Load]) {
+            return Ok(Update { scalar, new: "old".into(), native: None, is_extremum: false });
+        }
         let operation = if instruction.is(&[Opcode::Store]) {
             Exchange
         } else {
@@ -105,6 +107,16 @@ impl Printer<'_> {
             is_extremum: matches!(operation, Max | Min | UMax | UMin | FMax | FMin),
         })
     }
+}
+
+/// Clang writes some updates as a read and then a loop, which is about to write there anyway.
+fn starts_exchange_loop(load: Instruction) -> bool {
+    let [next] = load.block().successors()[..] else { return false };
+    next.instructions().iter().any(|it| it.is(&[Opcode::CmpXchg]) && it.address() == load.address())
+}
+
+fn either(directive: &str, yes: Vec<String>, no: Vec<String>) -> Vec<String> {
+    [vec![directive.into()], yes, vec!["#else".into()], no, vec!["#endif".into()]].concat()
 }
 
 impl Update {
@@ -129,13 +141,7 @@ impl Update {
         }
         let hook = format!("ompzc_atomic_{operation}_{ty}_{name}");
         let own = format!("old = {};", call(&hook));
-        vec![
-            format!("#ifdef {hook}"),
-            own,
-            "#else".into(),
-            self.exchange_loop(name, address),
-            "#endif".into(),
-        ]
+        either(&format!("#ifdef {hook}"), vec![own], vec![self.exchange_loop(name, address)])
     }
 
     fn prefix(&self) -> &'static str {

@@ -43,6 +43,9 @@ pub fn source(plan: &Plan, layout: &Layout) -> Result<String> {
             let attributes = if plan.main.needs.has_vectors { "VECTORISED " } else { "" };
             text += &main.definition(attributes, image::ENTRY, Some("get_global_id(0) < teams"));
         }
+        Shape::Spmd if plan.loops_over_threads => {
+            text += &main.definition("VECTORISED ", image::ENTRY, Some(DISGUISE));
+        }
         Shape::Spmd => text += &main.definition("TEAM OMPZC_TEAM_ATTRIBUTES ", image::ENTRY, None),
         _ => text += &main.definition("TEAM ", image::ENTRY, None),
     }

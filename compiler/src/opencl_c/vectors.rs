@@ -63,6 +63,7 @@ impl Vector {
             true => format!("-(int)(({lane}) & 1)"),
             false => lane.clone(),
         };
+        let lanes = if lanes.iter().all(|lane| *lane == lanes[0]) { &lanes[..1] } else { lanes };
         format!("({})({})", self.name(), lanes.iter().map(each).collect::<Vec<_>>().join(", "))
     }
 

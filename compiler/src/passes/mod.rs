@@ -4,15 +4,18 @@
 //! kernels that it suits, and [`FOR_EACH_TARGET`] runs on that.
 
 mod callbacks;
+mod contract;
 mod inline;
 mod loops;
 mod notes;
 mod optimise;
 mod reductions;
 mod resumable;
+mod spill;
 mod spmd;
 mod state_machine;
 mod stops;
+mod thread_loops;
 mod thread_state;
 mod vectorise;
 
@@ -60,6 +63,7 @@ const FOR_EACH_TARGET: &[Pass<Lowering>] = &[
     ("notes", notes::read),
     ("state-machine", state_machine::join),
     ("optimise", optimise::run),
+    ("thread-loops", thread_loops::run),
     ("vectorise", vectorise::run),
     ("legalise", optimise::legalise),
 ];
@@ -72,15 +76,15 @@ fn infallible(pass: fn(Module), module: Module) -> Result<()> {
 /// The linked device code.
 pub struct Program {
     pub module: Module,
-    /// The functions that are not the device runtime's.
-    own: HashSet<String>,
+    /// The device runtime's functions.
+    runtime: HashSet<String>,
     /// Each has a function of its name, which takes the region's arguments.
     pub kernels: Vec<(String, Survey)>,
     /// The variables that the host may name.
     pub exported: HashSet<String>,
 }
 
-/// A shape, and for the solo shape the devices that its loops are arranged for.
+/// A shape, and whether its loops are arranged for CPUs alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Target {
     pub shape: Shape,
@@ -104,14 +108,16 @@ pub struct Draft {
     parts: Option<state_machine::Parts>,
     /// The second launch of a reduction across teams.
     pub finish: Option<Function>,
+    /// One work-item runs all the threads of a team.
+    pub loops_over_threads: bool,
     pub extents: Vec<Term>,
     pub threads: Option<Term>,
     pub stack_bytes: Option<Term>,
 }
 
 impl Program {
-    pub fn prepare(module: Module, own: HashSet<String>, dump: Dump<'_>) -> Result<Self> {
-        let mut program = Self { module, own, kernels: Vec::new(), exported: HashSet::new() };
+    pub fn prepare(module: Module, runtime: HashSet<String>, dump: Dump<'_>) -> Result<Self> {
+        let mut program = Self { module, runtime, kernels: Vec::new(), exported: HashSet::new() };
         run(COMMON, &mut program, module, "common", dump).map(|()| program)
     }
 
@@ -132,6 +138,7 @@ impl Program {
             entry: module.function(name).expect("a kernel has its function"),
             parts: None,
             finish: None,
+            loops_over_threads: false,
             extents: Vec::new(),
             threads: None,
             stack_bytes: None,
@@ -159,7 +166,7 @@ impl Program {
         // The runtime calls that are left say what the program asks, so dead ones must go first.
         self.module.run_passes("function(sroa,simplifycfg),globaldce")?;
         for (root, (_, survey)) in self.roots().into_iter().zip(&mut self.kernels) {
-            *survey = Survey::of(root, &self.own)?;
+            *survey = Survey::of(root, &self.runtime)?;
         }
         Ok(())
     }

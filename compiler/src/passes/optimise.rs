@@ -29,6 +29,12 @@ pub fn specialise(lowering: &mut Lowering) -> Result<()> {
             .into_iter()
             .for_each(|call| call.replace(call.ty().constant(answer)));
     }
+    if target.is_for_cpu {
+        Intrinsic::Lanes
+            .all_calls(module)
+            .into_iter()
+            .for_each(|it| it.replace(it.ty().constant(1)));
+    }
     keep_only(lowering, |name| name.starts_with(crate::device_runtime::PREFIX))?;
     module.run_passes("function(sccp,instsimplify,simplifycfg),globaldce")
 }
@@ -68,6 +74,7 @@ pub fn run(lowering: &mut Lowering) -> Result<()> {
 /// Leaves only two-way branches, and loops that have one entry, as OpenCL requires.
 pub fn legalise(lowering: &mut Lowering) -> Result<()> {
     let run = |module: Module| {
+        super::contract::run(module);
         module.run_passes("function(expand-reductions,dce,lower-switch,fix-irreducible)")
     };
     lowering.scalar.into_iter().chain([lowering.module]).try_for_each(run)

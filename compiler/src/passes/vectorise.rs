@@ -9,7 +9,7 @@ use crate::Result;
 use crate::analysis::effects::{accesses_of, is_simple_call};
 use crate::analysis::flow::{Flow, NaturalLoop};
 use crate::intrinsics::Intrinsic;
-use crate::llvm::{Function, Instruction, Opcode, TypeKind, Value};
+use crate::llvm::{Function, Instruction, LoopHints, Opcode, TypeKind, Value};
 use std::collections::HashSet;
 
 const ENABLE: &str = "llvm.loop.vectorize.enable";
@@ -21,7 +21,8 @@ const WORKSHARING: &str = "ompzc.loop.worksharing";
 const MAX_LANES: u64 = 16;
 
 const PASSES: &str = "loop-simplify,lcssa,loop-vectorize<vectorize-forced-only;interleave-forced-only>,\
-                      early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
+                      early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
+                      sroa,instcombine<no-verify-fixpoint>,loop-mssa(licm)";
 
 /// Moves the hints of each note to the loop whose index it names. A loop that is gone gets none.
 pub fn attach_hints(function: Function) {
@@ -29,11 +30,15 @@ pub fn attach_hints(function: Function) {
     let loops = if notes.is_empty() { Vec::new() } else { Flow::of(function).loops() };
     for note in notes {
         let Some(index) = note.operand(0).made_by(Opcode::Phi) else { continue };
-        let hints = note.loop_hints().with(WORKSHARING, function.module().integer(1).constant(1));
+
         for it in loops.iter().filter(|it| it.header == index.block()) {
-            it.latch.terminator().set_loop_hints(&hints);
+            mark_worksharing(it.latch.terminator(), note.loop_hints());
         }
     }
+}
+
+pub fn mark_worksharing(latch: Instruction, hints: LoopHints) {
+    latch.set_loop_hints(&hints.with(WORKSHARING, latch.module().integer(1).constant(1)));
 }
 
 /// Keeps the optimiser from unrolling the loops that are to be vectorised.
@@ -84,7 +89,11 @@ fn choose_width(it: &NaturalLoop) -> bool {
         // A driver would make gather instructions of four sums, at twice the time of plain loads.
         None if gathers(&instructions) => (1, 2),
         None => match (lanes(&instructions), trip_count(latch)) {
-            (lanes, Some(count)) => (lanes.min(1 << count.max(1).ilog2()), 1),
+            // A short loop vanishes, and its arrays can then stay in registers.
+            (lanes, Some(count)) => {
+                let whole = 1 << count.max(1).trailing_zeros();
+                (lanes.min(1 << count.max(1).ilog2()), (whole / lanes).clamp(1, 2))
+            }
             // Two sums hide the latency of each other's additions.
             (lanes, None) => (lanes, if has_sums && instructions.len() < 24 { 2 } else { 1 }),
         },

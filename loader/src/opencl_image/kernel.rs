@@ -11,8 +11,9 @@ pub struct Kernel {
     /// One for each argument of a launch.
     pub parameters: Vec<Parameter>,
     pub parallelism: Parallelism,
-    /// Equivalent ways to run the region. Every device has a [`Shape::Solo`]; if the region has a
-    /// `parallel` in it, every device also has a [`Shape::Spmd`] or a [`Shape::Group`].
+    /// Equivalent ways to run the region. Every device has a [`Shape::Solo`]. If the region has a
+    /// `parallel` in it, a GPU also has a [`Shape::Spmd`] or a [`Shape::Group`], and so has a CPU
+    /// where the program can tell its threads apart.
     pub variants: Vec<Variant>,
 }
 
@@ -37,6 +38,7 @@ pub struct Parallelism {
     pub takes_locks: bool,
     /// It is one combined loop, and cannot tell how many teams run it. So `num_teams` is only
     /// advice, unless each team is limited to one thread and the iterations therefore have an order.
+    /// It holds only for a launch with a trip count, by which clang says that the teams do nothing else.
     pub any_teams: bool,
 }
 
@@ -126,13 +128,16 @@ pub struct Variant {
     /// without offsets. Each parameter, hidden ones too, has a `ulong` at [`scratch::NUMBERS_AT`]:
     /// a scalar's bits, or a pointer's offset. The scratch block's own offset must be 0.
     pub numbers_in_scratch: bool,
-    /// Flat only: the iteration count, then the strides of the collapsed loops, outermost first.
+    /// Flat only: the iteration count, then the strides of the collapsed loops, outermost first. Their
+    /// loads are safe only in a launch with a trip count, for which the host has read the same bounds.
     pub extents: Vec<Formula>,
     /// Spmd only: the threads that all its regions ask for, as an `int`. A work-group must have no
     /// more than that, if it is positive.
     pub threads: Option<Formula>,
     /// It is built for one size of work-group, which [`super::THREADS_MACRO`] gives.
     pub has_fixed_threads: bool,
+    /// Spmd only: a work-group is one work-item, which runs its team's threads in loops.
+    pub loops_over_threads: bool,
     /// OpenCL extensions that the device must have.
     pub extensions: Vec<String>,
     /// Of each work-item's private objects.

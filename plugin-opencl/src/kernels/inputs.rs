@@ -64,7 +64,7 @@ impl Inputs for LaunchInputs<'_> {
         if let Some(load) = known.find(|load| (load.address, load.bytes) == (address, bytes)) {
             return Some(load.value);
         }
-        self.outcome.as_ref().ok()?;
+        self.outcome.as_ref().ok().filter(|_| self.need != Need::WithoutLoads)?;
         let may_wait = self.need == Need::WorthWaiting;
         // SAFETY: the promise made to `new`; a formula loads only what its kernel does.
         let read = unsafe { self.memory.peek(self.queue, address, bytes as usize, may_wait) };

@@ -96,7 +96,9 @@ fn prepare_function(function: Function) {
     if function.has_attribute("optnone") {
         function.remove_attribute("noinline");
     }
-    for attribute in ["target-cpu", "target-features", "optnone", "optsize", "minsize", "no-builtins"] {
+    for attribute in
+        ["target-cpu", "target-features", "optnone", "optsize", "minsize", "no-builtins"]
+    {
         function.remove_attribute(attribute);
     }
     // OpenCL C has no parameter that is a copy in memory.

@@ -11,6 +11,8 @@ const LONG_LOOP: u64 = 1 << 20;
 /// How much a formula's value is wanted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Need {
+    /// Only if it reads no memory, which the kernel might not read either.
+    WithoutLoads,
     /// Only if the memory that it reads is at hand.
     IfFree,
     /// Enough to wait for the device.
@@ -64,7 +66,11 @@ impl<'a, E: FnMut(&Formula, Need) -> Option<u64>> Chooser<'a, E> {
 
     fn need_of(&self, variant: &Variant) -> Need {
         let is_long = variant.has_loops || self.request.trip_count >= Some(LONG_LOOP);
-        if is_long { Need::WorthWaiting } else { Need::IfFree }
+        match self.request.trip_count {
+            None => Need::WithoutLoads,
+            Some(_) if is_long => Need::WorthWaiting,
+            Some(_) => Need::IfFree,
+        }
     }
 
     fn flat(&mut self) -> Option<Choice> {

@@ -38,7 +38,9 @@ impl Request {
         // work-group is right.
         let knows_better =
             machine.is_cpu || kernel.variants.iter().any(|it| machine.lacks_fence_for(it));
-        let is_advice = kernel.parallelism.any_teams && threads.or(default_thread_limit) != Some(1);
+        let is_advice = kernel.parallelism.any_teams
+            && geometry.trip_count > 0
+            && threads.or(default_thread_limit) != Some(1);
         Self {
             teams: teams.filter(|_| !(is_advice && knows_better)),
             threads,

@@ -58,6 +58,7 @@ impl Teams<'_> {
             (self.machine.affordable_group(self.variant), self.scratch_budget())
         };
         let arenas = scratch_bytes / self.least_arena().max(1);
+        let group = if self.variant.loops_over_threads { u64::MAX } else { group };
         wanted.min(self.machine.max_threads).min(group).min(arenas).max(1)
     }
 
@@ -88,7 +89,8 @@ impl Teams<'_> {
         let threads = self.threads().min(max_group);
         let (teams, main) = if self.variant.shape.has_threads() {
             let teams = self.team_count(threads, 1);
-            (teams, Range::line(teams, threads, Stage::Main))
+            let work_items = if self.variant.loops_over_threads { 1 } else { threads };
+            (teams, Range::line(teams, work_items, Stage::Main))
         } else {
             self.solo(max_group)
         };
