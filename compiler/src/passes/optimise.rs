@@ -54,7 +54,7 @@ fn keep_only(lowering: &Lowering, is_kept: impl Fn(&str) -> bool) -> Result<()> 
     lowering.module.run_passes("globaldce")
 }
 
-/// LLVM's -O2 without its last part, which unrolls and vectorises for a known processor. That is left
+/// LLVM's pipeline without its last part, which unrolls and vectorises for a known processor. That is left
 /// to the driver, and to our own pass for CPUs.
 pub fn run(lowering: &mut Lowering) -> Result<()> {
     let module = lowering.module;
@@ -62,11 +62,18 @@ pub fn run(lowering: &mut Lowering) -> Result<()> {
     // Only now, since it would have kept the barriers' callers from being inlined.
     module.function(Intrinsic::Barrier.symbol()).inspect(|it| it.add_attribute("noduplicate"));
     // Short loops within an iteration would keep a CPU from vectorising the loop around them.
-    let unrolling =
-        if lowering.target.is_for_cpu { Unrolling::WhenShort } else { Unrolling::WhenAsked };
+    // -O3 also copies a loop for each outcome of a test that it does not change.
+    let (level, unrolling) = if lowering.target.is_for_cpu {
+        (3, Unrolling::WhenShort)
+    } else {
+        (2, Unrolling::WhenAsked)
+    };
     module.definitions().into_iter().for_each(vectorise::keep_rolled);
     let last = "lower-constant-intrinsics,loop(loop-rotate,loop-deletion),instsimplify,simplifycfg";
-    module.run_pipeline(&format!("thinlto-pre-link<O2>,function({last}),globaldce"), unrolling)?;
+    module.run_pipeline(
+        &format!("thinlto-pre-link<O{level}>,function({last}),globaldce"),
+        unrolling,
+    )?;
     crate::frontend::clang::objects::erase_lifetime_markers(module);
     Ok(())
 }
