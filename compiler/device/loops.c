@@ -8,7 +8,7 @@ typedef struct {
   void *context;
   u64 plane, width;
   u32 depth;
-  bool is_ordered;
+  bool is_ordered, is_narrow;
 } Nest;
 
 typedef struct { u64 z, y, x; } Point;
@@ -39,12 +39,18 @@ static INLINE void run_strided(const Nest *nest, u64 index, u64 end, u64 step) {
   if (index >= end) return;
   const bool takes_turns = SHAPE == GROUP && nest->is_ordered && in_team();
   Point at = locate(nest, index), by = locate(nest, step);
+  // A GPU's registers have 32 bits. Testing before the step keeps such an index from wrapping round.
+  const u64 last_step = end > step ? end - step : 0;
+  bool goes_on;
   do {
+    if (nest->is_narrow) index = (u32)index;
     if (takes_turns) SELF->ordered_place = SELF->ordered_before + index;
     nest->body(nest->context, at.z, at.y, nest->depth ? at.x : index);
     if (takes_turns) end_ordered_iteration();
     advance(nest, &at, by);
-  } while ((index += step) < end);
+    goes_on = nest->is_narrow ? (u32)index < (u32)last_step : index < last_step;
+    index = nest->is_narrow ? (u32)index + (u32)step : index + step;
+  } while (goes_on);
 }
 
 // A CPU wants an innermost loop along each row, which can be vectorised.
@@ -150,8 +156,9 @@ static INLINE u64 flat_coordinate(const Nest *nest, u32 side) {
 }
 
 INLINE i32 __ompzc_run_loop(u32 sharing, u64 count, u64 plane, u64 width, u32 depth, i64 team_chunk,
-                            u32 schedule, i64 chunk, bool is_ordered, LoopBody *body, void *context) {
-  const Nest nest = {body, context, plane, width, depth, is_ordered};
+                            u32 schedule, i64 chunk, bool is_ordered, bool is_narrow, LoopBody *body,
+                            void *context) {
+  const Nest nest = {body, context, plane, width, depth, is_ordered, is_narrow};
   if (SHAPE == FLAT && sharing != AMONG_THREADS) {
     __ompzc_note_extents(count, plane, width, depth);
     body(context, flat_coordinate(&nest, 2), flat_coordinate(&nest, 1), flat_coordinate(&nest, 0));

@@ -60,6 +60,8 @@ pub struct Loop {
     pub schedule: Schedule,
     pub chunk: Value,
     pub is_ordered: bool,
+    /// An iteration's number has 32 bits.
+    pub is_narrow: bool,
     pub body: Function,
     pub captures: Vec<Value>,
 }
@@ -142,7 +144,7 @@ impl Loop {
     pub const COORDINATES: usize = 3;
 
     /// In the order that the runtime's `__ompzc_run_loop` takes them.
-    pub fn description(&self, builder: &Builder) -> [Value; 9] {
+    pub fn description(&self, builder: &Builder) -> [Value; 10] {
         let number = |value| builder.long(value);
         [
             number(self.sharing as u64),
@@ -154,6 +156,7 @@ impl Loop {
             number(self.schedule as u64),
             self.chunk,
             number(self.is_ordered.into()),
+            number(self.is_narrow.into()),
         ]
     }
 
@@ -176,6 +179,7 @@ impl Loop {
             schedule: [Cyclic, Blocks, Chunks, Balanced, Guided][all.number() as usize],
             chunk: all.value(),
             is_ordered: all.number() != 0,
+            is_narrow: all.number() != 0,
             body: all.function(),
             captures: all.0.collect(),
         })

@@ -29,9 +29,12 @@ pub fn load(path: &Path, options: &[&CStr]) -> Result<(), libloading::Error> {
     if FUNCTIONS.get().is_none() {
         // SAFETY: libLLVM's initialisers only register its options.
         let library = unsafe { libloading::Library::new(path) }?;
-        let _ = FUNCTIONS.set(Functions::find(Box::leak(Box::new(library)))?);
-        let words: Vec<_> = [c"ompzc"].iter().chain(options).map(|word| word.as_ptr()).collect();
-        ParseCommandLineOptions(words.len() as i32, words.as_ptr(), c"".as_ptr());
+        // LLVM ends the process if it is given an option twice.
+        if FUNCTIONS.set(Functions::find(Box::leak(Box::new(library)))?).is_ok() {
+            let words = [c"ompzc"].iter().chain(options).map(|word| word.as_ptr());
+            let words: Vec<_> = words.collect();
+            ParseCommandLineOptions(words.len() as i32, words.as_ptr(), c"".as_ptr());
+        }
     }
     Ok(())
 }

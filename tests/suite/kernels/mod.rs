@@ -10,6 +10,7 @@ mod generator;
 mod geometry;
 mod limits;
 mod machine_code;
+mod passes;
 mod programs;
 mod source;
 mod team_sizes;

@@ -191,6 +191,7 @@ impl Start {
             schedule,
             chunk,
             is_ordered,
+            is_narrow: last.ty().bits() == Some(32),
             body,
             captures,
         };
