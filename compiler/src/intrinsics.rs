@@ -48,6 +48,8 @@ intrinsics! {
     /// Whether this is the first work-item of its group.
     IsLeader = "is_leader",
     Teams = "teams",
+    /// [`Self::Threads`] as a parameter. A constant would have drivers unroll whole teams.
+    LoopedThreads = "looped_threads",
     Extent = "extent",
     /// The plugin sets these three at build time.
     Threads = "threads",
@@ -103,10 +105,13 @@ impl Intrinsic {
             let result = match self {
                 Self::Thread => module.pointer(),
                 Self::IsLeader => module.integer(1),
-                Self::Threads => module.integer(32),
+                Self::LoopedThreads => module.integer(32),
                 _ => module.void(),
             };
-            module.add_function(self.symbol(), result, &[])
+            let function = module.add_function(self.symbol(), result, &[]);
+            let purity = ["memory", "nounwind", "willreturn"].into_iter();
+            purity.filter(|_| self.is_pure()).for_each(|it| function.add_attribute(it));
+            function
         });
         builder.call(function, &[])
     }

@@ -105,7 +105,7 @@ impl<'a> Candidate<'a> {
                 },
             )?,
             threads: self.draft.threads.as_ref().and_then(formula),
-            has_fixed_threads: plan.shape.has_threads(),
+            has_fixed_threads: plan.is_work_group(),
             loops_over_threads: plan.loops_over_threads,
             extensions: extensions.into_iter().map(|&name| name.into()).collect(),
             private_bytes: plan

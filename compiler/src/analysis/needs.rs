@@ -97,6 +97,7 @@ impl Needs {
         self.has_stack |= intrinsic == Intrinsic::Stack;
         Some(Context::Hidden(match intrinsic {
             Intrinsic::Teams => Hidden::Teams,
+            Intrinsic::LoopedThreads => Hidden::Threads,
             Intrinsic::Extent => Hidden::Extent(argument as u8),
             Intrinsic::Scratch | Intrinsic::Report => Hidden::Scratch,
             Intrinsic::StackBytes | Intrinsic::ArenaBytes => Hidden::ArenaBytes,

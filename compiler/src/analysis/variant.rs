@@ -84,6 +84,11 @@ impl Plan {
         Ok(plan)
     }
 
+    /// Whether a team's threads are the work-items of a group.
+    pub fn is_work_group(&self) -> bool {
+        self.shape.has_threads() && !self.loops_over_threads
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         [&self.main].into_iter().chain(&self.finish)
     }

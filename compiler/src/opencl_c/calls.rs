@@ -116,6 +116,7 @@ impl Printer<'_> {
             Extent => hidden(Hidden::Extent(
                 call.operand(0).integer().ok_or_else(|| unsupported(*call))? as u8,
             )),
+            LoopedThreads => hidden(Hidden::Threads),
             Threads => THREADS_MACRO.into(),
             Lanes => "OMPZC_LANES".into(),
             LastTeamFinishes => LAST_TEAM_FINISHES_MACRO.into(),

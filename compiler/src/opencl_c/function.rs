@@ -33,6 +33,7 @@ pub fn context_name(context: Context) -> String {
         Context::Hidden(Hidden::Scratch) => "scratch".into(),
         Context::Hidden(Hidden::SharesAt) => "shares_at".into(),
         Context::Hidden(Hidden::ArenaBytes) => "arena_bytes".into(),
+        Context::Hidden(Hidden::Threads) => "threads".into(),
         Context::Hidden(Hidden::Teams) => "teams".into(),
         Context::Hidden(Hidden::Extent(side)) => format!("extent{side}"),
         Context::TeamShare => "team".into(),

@@ -140,8 +140,8 @@ impl Kernel<'_> {
         if !(contexts.contains(&Context::TeamShare) || contexts.contains(&Context::Arena)) {
             return Vec::new();
         }
-        let threads = if self.plan.shape.has_threads() { THREADS_MACRO } else { "1" };
-        let (team, thread) = match self.plan.shape.has_threads() && !is_finish {
+        let threads = if self.plan.is_work_group() { THREADS_MACRO } else { "1" };
+        let (team, thread) = match self.plan.is_work_group() && !is_finish {
             true => ("get_group_id(0)", "get_local_id(0)"),
             false => ("get_global_id(0)", "0"),
         };

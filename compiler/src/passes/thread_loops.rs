@@ -41,7 +41,9 @@ fn split(kernel: Function) -> Result<bool> {
     let is_per_thread = |each: &Instruction| {
         matches!(
             Intrinsic::of(**each),
-            Some(Intrinsic::LocalId | Intrinsic::IsLeader | Intrinsic::GlobalId)
+            Some(
+                Intrinsic::LocalId | Intrinsic::IsLeader | Intrinsic::GlobalId | Intrinsic::Threads
+            )
         )
     };
     let callees = placement.functions.iter().filter(|&&each| each != kernel);
@@ -67,6 +69,9 @@ fn split(kernel: Function) -> Result<bool> {
         > MAX_GROWTH * size(&kernel.blocks())
     {
         return Ok(false);
+    }
+    for call in Intrinsic::Threads.calls_in(kernel) {
+        call.replace(*Intrinsic::LoopedThreads.call(&Builder::before(call)));
     }
     let spills = Spills::make(kernel, &phases);
     write_loops(kernel, &phases, &spills);
@@ -106,7 +111,7 @@ fn write_loops(kernel: Function, phases: &[Stretch], spills: &Spills) {
     for (phase, &start) in phases.iter().zip(&starts) {
         let [header, latch, exit] = [(); 3].map(|()| kernel.append_block());
         builder.move_to_end(start);
-        let threads = builder.convert(*Intrinsic::Threads.call(&builder), long);
+        let threads = builder.convert(*Intrinsic::LoopedThreads.call(&builder), long);
         let shared = spills.load_shared(phase, &builder);
         builder.store(long.constant(0), index);
         builder.jump(header);

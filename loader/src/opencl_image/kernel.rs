@@ -102,6 +102,8 @@ pub enum Hidden {
     ArenaBytes,
     /// The number of teams. A solo variant that takes it ignores the work-items beyond them.
     Teams,
+    /// The size of a team, for a variant with [`Variant::loops_over_threads`].
+    Threads,
     /// A flat loop's extent in one dimension. A guarded launch may be padded in just those that the
     /// variant takes.
     Extent(u8),

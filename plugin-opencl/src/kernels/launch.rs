@@ -209,6 +209,7 @@ fn hidden_values(
         }
         Hidden::ArenaBytes => Value::Number(plan.arena_bytes),
         Hidden::Teams => Value::Number(plan.teams),
+        Hidden::Threads => Value::Number(plan.threads),
         Hidden::Extent(side) => Value::Number(*plan.extents.get(usize::from(side)).unwrap_or(&1)),
     })
 }
