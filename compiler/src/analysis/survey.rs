@@ -3,7 +3,7 @@
 use super::calls::{called_by, functions_mentioned_by};
 use super::effects::Effects;
 use super::flow::Flow;
-use crate::constructs::{Construct, Loop, Parallel, Sharing};
+use crate::constructs::{Construct, Loop, Parallel, Schedule, Sharing};
 use crate::llvm::{Function, Instruction, Opcode};
 use crate::refusal::Refusal;
 use ompzc_loader::opencl_image::Parallelism;
@@ -31,6 +31,8 @@ pub struct Survey {
     pub distribute_loops: usize,
     /// It asks for a team's number or count, or says which iterations a team runs together.
     pub observes_teams: bool,
+    /// A combined loop has chunks of several iterations.
+    keeps_chunks: bool,
     pub reduces_across_teams: bool,
     /// Threads take turns, or their number is set while the kernel runs.
     pub needs_state_machine: bool,
@@ -76,6 +78,9 @@ impl Survey {
 
     fn note_loop(&mut self, it: &Loop) {
         self.needs_state_machine |= it.is_ordered;
+        // A chunk's iterations run in order on one thread, which a program may count on.
+        self.keeps_chunks |= it.sharing == Sharing::Both
+            && !matches!(it.schedule, Schedule::Cyclic | Schedule::Blocks);
         self.parallelism.combined |= it.sharing == Sharing::Both;
         if it.sharing != Sharing::Threads {
             self.distribute_loops += 1;
@@ -98,7 +103,8 @@ impl Survey {
     /// Whether the program cannot tell who runs which iteration of its one `distribute` loop.
     fn is_one_anonymous_loop(&self) -> bool {
         let Parallelism { observes_threads, requests_threads, combined, .. } = self.parallelism;
-        let counts_threads = observes_threads || (requests_threads && !combined);
+        let counts_threads =
+            observes_threads || (requests_threads && (!combined || self.keeps_chunks));
         self.distribute_loops == 1
             && !(self.observes_teams || counts_threads || self.needs_state_machine)
     }
@@ -121,6 +127,7 @@ impl Survey {
         let is_parallel = region.wanted.integer() == Some(1) && region.threads.integer() != Some(1);
         self.is_one_anonymous_loop()
             && self.parallelism.combined
+            && !self.keeps_chunks
             && is_parallel
             && iterations_leave_team_alone(region)
     }

@@ -140,9 +140,10 @@ impl Printer<'_> {
         };
         let spaces =
             self.entry.fences.get(&call).map_or(&[Space::Local, Space::Global][..], Vec::as_slice);
-        (!spaces.is_empty()).then(|| {
-            format!("barrier({});", spaces.iter().map(flag).collect::<Vec<_>>().join(" | "))
-        })
+        if spaces.is_empty() {
+            return self.entry.has_barriers().then(|| "ompzc_spare_barrier();".into());
+        }
+        Some(format!("barrier({});", spaces.iter().map(flag).collect::<Vec<_>>().join(" | ")))
     }
 }
 

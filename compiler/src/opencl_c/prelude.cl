@@ -31,6 +31,9 @@
 #ifndef ompzc_fence
 #define ompzc_fence() mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #endif
+#ifndef ompzc_spare_barrier
+#define ompzc_spare_barrier()
+#endif
 #ifndef OMPZC_THREADS
 #define OMPZC_THREADS 128
 #endif

@@ -6,27 +6,37 @@ use crate::Result;
 use crate::analysis::calls::functions_mentioned_by;
 use crate::constructs::{ANY_CHUNK, Loop, Schedule, Sharing};
 use crate::intrinsics::Intrinsic;
-use crate::llvm::Builder;
+use crate::llvm::{Builder, Instruction};
 
 /// Where a program cannot tell who runs which iteration, each device gets the schedule that suits it.
 pub fn free_schedules(program: &mut Program) -> Result<()> {
+    // Kernels may share a function that has a loop, so all of them must agree.
+    let mut verdicts: Vec<(Instruction, bool)> = Vec::new();
     for (kernel, (_, survey)) in program.roots().into_iter().zip(&mut program.kernels) {
         survey.parallelism.any_teams = survey.suits_any_teams(kernel);
         survey.parallelism.requests_threads &= !survey.parallelism.any_teams;
         for marker in
             functions_mentioned_by(kernel).into_iter().flat_map(|it| it.calls_of(Loop::MARKER))
         {
-            let Some(mut it) = Loop::of(marker) else { continue };
-            match it.sharing {
-                Sharing::Teams if !survey.observes_teams => {
-                    it.team_chunk = it.team_chunk.ty().constant(ANY_CHUNK as u64);
-                }
-                // Nothing says where a team's chunks begin, so a thread's chunks promise nothing.
-                Sharing::Both if survey.parallelism.any_teams => it.schedule = Schedule::Cyclic,
-                _ => continue,
+            let is_free = Loop::of(marker).is_some_and(|it| match it.sharing {
+                // Two static loops must give a team the same iterations.
+                Sharing::Teams => !survey.observes_teams && survey.distribute_loops == 1,
+                Sharing::Both => survey.parallelism.any_teams,
+                Sharing::Threads => false,
+            });
+            match verdicts.iter_mut().find(|(known, _)| *known == marker) {
+                Some((_, verdict)) => *verdict &= is_free,
+                None => verdicts.push((marker, is_free)),
             }
-            it.supersede(marker);
         }
+    }
+    for (marker, _) in verdicts.into_iter().filter(|&(_, is_free)| is_free) {
+        let Some(mut it) = Loop::of(marker) else { continue };
+        match it.sharing {
+            Sharing::Teams => it.team_chunk = it.team_chunk.ty().constant(ANY_CHUNK as u64),
+            _ => it.schedule = Schedule::Cyclic,
+        }
+        it.supersede(marker);
     }
     Ok(())
 }

@@ -192,6 +192,13 @@ VENDOR_INLINE uint vendor_shuffle_down(uint value, uint delta) {
 #define ompzc_shuffle_down(value, delta) vendor_shuffle_down(value, delta)
 #endif
 
+// ---- A barrier that the kernel does not need. After a conditional barrier, PoCL's work-group
+// compiler makes all work-items follow the first one's branches, unless another barrier comes next.
+
+#if defined(POCL_DEVICE_ADDRESS_BITS) && defined(__x86_64__)
+#define ompzc_spare_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#endif
+
 // ---- Maths on PoCL's CPU device. Its scalar functions take 2 to 25 times as long as the C
 // library's, which its linker admits only through LLVM's intrinsics. A function with no intrinsic
 // is computed in one lane of the narrowest vector, whose code is faster than the scalar's.
