@@ -17,7 +17,7 @@ fn words(values: &[u64]) -> Vec<u8> {
 fn junk_is_refused_and_no_input_that_the_fuzzer_found_panics() {
     for (name, parser) in PARSERS {
         assert!(!parser(&[&b"OMPZC_POOL_LIMIT="[..], &[0xff; 4096]].concat()), "{name}");
-        let found = std::fs::read_dir(repository().join("fuzz/found").join(name));
+        let found = std::fs::read_dir(repository().join("tests/fuzz/found").join(name));
         for file in found.into_iter().flatten() {
             parser(&std::fs::read(file.unwrap().path()).unwrap());
         }
