@@ -38,6 +38,7 @@ enum {
   OMPZC_IMMEDIATE_COPIES = 1 << 5,
   /* The host may not touch a host-visible block while a kernel that can reach it runs. A kernel
    * reaches an OMPZC_HOST_BLOCK only if an argument points into it. */
+  OMPZC_COARSE_GRAINED_HOST_VISIBLE = 1 << 6,
   OMPZC_HOST_VISIBLE_BY_TURNS = 1 << 6
 };
 
@@ -132,6 +133,12 @@ typedef struct {
   ompzc_failure *(*stop_timing)(void *device, void *queue);
   /* The oldest timing not yet taken, after `finish`. Leaves the duration 0 if there is none. */
   ompzc_failure *(*take_timing)(void *device, void *queue, ompzc_timing *);
+
+  ompzc_failure *(*submit)(void *device, void *queue, void **event);
+  ompzc_failure *(*poll_event)(void *device, void *event, uint32_t *ended);
+  ompzc_failure *(*wait_event)(void *device, void *event);
+  ompzc_failure *(*queue_after)(void *device, void *queue, void *event);
+  ompzc_failure *(*drop_event)(void *device, void *event);
 } ompzc_plugin;
 
 /* The one symbol that a plugin exports. */

@@ -14,7 +14,7 @@ pub const HEADER: &str = include_str!("../include/ompzc_plugin.h");
 pub const ENTRY_POINT: &str = "ompzc_plugin_table";
 pub type EntryPoint = unsafe extern "C" fn() -> *const Table;
 
-/// A plugin's own object: the plugin, a device, a queue, an image or a kernel.
+/// A plugin's own object: the plugin, a device, a queue, an event, an image or a kernel.
 pub type Handle = *mut c_void;
 
 /// Null for success. Otherwise the caller reads it and passes it to `drop_failure`.
@@ -156,6 +156,13 @@ pub struct Table {
     pub stop_timing: Option<unsafe extern "C" fn(Handle, queue: Handle) -> Status>,
     /// Leaves the duration 0 when there is none.
     pub take_timing: Option<unsafe extern "C" fn(Handle, queue: Handle, &mut Timing) -> Status>,
+
+    /// Leaves the event null when all of the queue's work has ended.
+    pub submit: Option<unsafe extern "C" fn(Handle, queue: Handle, event: &mut Handle) -> Status>,
+    pub poll_event: Option<unsafe extern "C" fn(Handle, event: Handle, ended: &mut u32) -> Status>,
+    pub wait_event: Option<unsafe extern "C" fn(Handle, event: Handle) -> Status>,
+    pub queue_after: Option<unsafe extern "C" fn(Handle, queue: Handle, event: Handle) -> Status>,
+    pub drop_event: Option<unsafe extern "C" fn(Handle, event: Handle) -> Status>,
 }
 
 impl Table {

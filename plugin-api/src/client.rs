@@ -71,6 +71,8 @@ pub enum TableError {
     Version(u32),
     #[error("its function table has {0} bytes, fewer than the {n} needed", n = Table::REQUIRED_BYTES)]
     Short(u32),
+    #[error("it has some of the five functions for submissions and events, but not all")]
+    PartialEvents,
 }
 
 /// Checks what an entry point returned.
@@ -89,9 +91,36 @@ pub unsafe fn accept(table: *const Table) -> std::result::Result<&'static Table,
     let whole = Box::leak(Box::new(std::mem::MaybeUninit::<Table>::zeroed()));
     let bytes = size_of::<Table>().min(header.size as usize);
     // SAFETY: the header vouches for those bytes, and zero is `None` in each field that they leave.
-    unsafe {
+    let table = unsafe {
         whole.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(table.cast(), bytes);
-        Ok(whole.assume_init_ref())
+        whole.assume_init_ref()
+    };
+    match table.submit.is_some() && EventFunctions::of(table).is_none() {
+        true => Err(TableError::PartialEvents),
+        false => Ok(table),
+    }
+}
+
+/// The optional functions for submissions, of which a plugin has all or none.
+#[derive(Clone, Copy)]
+struct EventFunctions {
+    submit: unsafe extern "C" fn(Handle, Handle, &mut Handle) -> Status,
+    poll: unsafe extern "C" fn(Handle, Handle, &mut u32) -> Status,
+    wait: unsafe extern "C" fn(Handle, Handle) -> Status,
+    queue_after: unsafe extern "C" fn(Handle, Handle, Handle) -> Status,
+    release: unsafe extern "C" fn(Handle, Handle) -> Status,
+}
+
+impl EventFunctions {
+    #[inline]
+    fn of(table: &Table) -> Option<Self> {
+        Some(Self {
+            submit: table.submit?,
+            poll: table.poll_event?,
+            wait: table.wait_event?,
+            queue_after: table.queue_after?,
+            release: table.drop_event?,
+        })
     }
 }
 
@@ -160,6 +189,11 @@ impl Device {
         self.0.check(unsafe { (self.0.table.free)(self.0.handle, kind as u32, address) })
     }
 
+    /// Without them, [`Queue::submit`] always waits.
+    pub fn has_events(self) -> bool {
+        EventFunctions::of(self.0.table).is_some()
+    }
+
     pub fn create_queue(self) -> Result<Queue> {
         let Object { table, handle } = self.0;
         // SAFETY: the module's promise.
@@ -214,6 +248,30 @@ pub struct Kernel {
     _image: Arc<Image>,
 }
 
+/// See [`crate::Event`].
+pub struct Event {
+    owned: Owned,
+    functions: EventFunctions,
+}
+
+impl Event {
+    /// Whether the submission has ended. An error means that it has, and failed.
+    #[inline]
+    pub fn poll(&self) -> Result<bool> {
+        let (Owned { device, object, .. }, mut ended) = (&self.owned, 0);
+        // SAFETY: the handles are live ones of this function's table.
+        device.check(unsafe { (self.functions.poll)(device.handle, object.handle, &mut ended) })?;
+        Ok(ended != 0)
+    }
+
+    #[inline]
+    pub fn wait(&self) -> Result<()> {
+        let Owned { device, object, .. } = &self.owned;
+        // SAFETY: the handles are live ones of this function's table.
+        device.check(unsafe { (self.functions.wait)(device.handle, object.handle) })
+    }
+}
+
 pub struct Queue(Owned);
 
 impl Queue {
@@ -257,6 +315,32 @@ impl Queue {
     pub fn finish(&mut self) -> Result<()> {
         // SAFETY: the module's promise.
         self.call(|table, device, queue| unsafe { (table.finish)(device, queue) })
+    }
+
+    /// See [`crate::Device::submit`]. For a plugin without events, this is `finish`.
+    #[inline]
+    pub fn submit(&mut self) -> Result<Option<Event>> {
+        let Owned { device, object: queue, .. } = self.0;
+        let Some(functions) = EventFunctions::of(device.table) else {
+            return self.finish().map(|()| None);
+        };
+        // SAFETY: the handles are live ones of this function's table.
+        let object = device
+            .produce(|out| unsafe { (functions.submit)(device.handle, queue.handle, out) })?;
+        let owned = || Owned { device, object, release: functions.release };
+        Ok((!object.handle.is_null()).then(|| Event { owned: owned(), functions }))
+    }
+
+    /// See [`crate::Device::queue_after`]. The host itself waits for an event of another device.
+    pub fn wait_for(&mut self, event: &Event) -> Result<()> {
+        let (Owned { device, object, .. }, own) = (&event.owned, self.0.device);
+        if device.handle != own.handle || !std::ptr::eq(device.table, own.table) {
+            let _ = event.wait();
+            return Ok(());
+        }
+        let after = event.functions.queue_after;
+        // SAFETY: the handles are live ones of this function's table, and of one device.
+        self.call(|_, device, queue| unsafe { after(device, queue, object.handle) })
     }
 
     pub fn interop(&mut self) -> Result<InteropHandles> {

@@ -5,8 +5,8 @@
 
 use crate::abi::{self, Failure, Handle, Header, Status, Table, Text};
 use crate::{
-    Device, Error, ErrorKind, Global, ImageSource, InteropHandles, Launch, Options, Plugin, Result,
-    Timing, Transfer,
+    Device, Error, ErrorKind, Event, Global, ImageSource, InteropHandles, Launch, Options, Plugin,
+    Result, Timing, Transfer,
 };
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -49,6 +49,11 @@ impl Table {
             start_timing: Some(start_timing::<P::Device>),
             stop_timing: Some(stop_timing::<P::Device>),
             take_timing: Some(take_timing::<P::Device>),
+            submit: Some(submit::<P::Device>),
+            poll_event: Some(poll_event),
+            wait_event: Some(wait_event),
+            queue_after: Some(queue_after::<P::Device>),
+            drop_event: Some(drop_object::<Box<dyn Event>>),
         }
     }
 }
@@ -198,6 +203,39 @@ unsafe extern "C" fn fill<D: Device>(
 unsafe extern "C" fn finish<D: Device>(device: Handle, queue: Handle) -> Status {
     // SAFETY: the module's promise.
     unsafe { with_queue(device, queue, D::finish) }
+}
+
+unsafe extern "C" fn submit<D: Device>(device: Handle, queue: Handle, out: &mut Handle) -> Status {
+    let call = |device: &D, queue: &mut D::Queue| {
+        *out = device.submit(queue)?.map_or(std::ptr::null_mut(), handle);
+        Ok(())
+    };
+    // SAFETY: the handles are live, and a queue serves one thread at a time.
+    unsafe { with_queue(device, queue, call) }
+}
+
+unsafe extern "C" fn poll_event(_device: Handle, event: Handle, ended: &mut u32) -> Status {
+    // SAFETY: the handle is a live one from `submit`.
+    let event = unsafe { shared::<Box<dyn Event>>(event) };
+    guarded(|| event.poll().map(|has_ended| *ended = has_ended.into()))
+}
+
+unsafe extern "C" fn wait_event(_device: Handle, event: Handle) -> Status {
+    // SAFETY: the handle is a live one from `submit`.
+    let event = unsafe { shared::<Box<dyn Event>>(event) };
+    guarded(|| event.wait())
+}
+
+unsafe extern "C" fn queue_after<D: Device>(
+    device: Handle,
+    queue: Handle,
+    event: Handle,
+) -> Status {
+    // SAFETY: the handles are live, and a queue serves one thread at a time.
+    unsafe {
+        let event = shared::<Box<dyn Event>>(event);
+        with_queue(device, queue, |device: &D, queue| device.queue_after(queue, &**event))
+    }
 }
 
 unsafe extern "C" fn load_image<D: Device>(

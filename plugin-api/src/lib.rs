@@ -28,10 +28,22 @@ pub trait Plugin: Sized + Send + Sync + 'static {
     fn open(&self, index: usize) -> Result<Self::Device>;
 }
 
+/// The end of a submission, which comes after that of all earlier work on its queue. Any thread may
+/// use it, whatever has become of the queue.
+///
+/// Dropping it does not wait. A failure that nobody has read by then goes to the queue's next `finish`.
+pub trait Event: std::any::Any + Send + Sync {
+    /// Whether the submission has ended. An error means that it has, and failed.
+    fn poll(&self) -> Result<bool>;
+
+    /// Waits for the end, and gives the submission's own failure, as often as it is asked.
+    fn wait(&self) -> Result<()>;
+}
+
 /// An open device. Any thread may call any method, but a queue serves one thread at a time.
 ///
 /// Work on one queue happens in order. It may still be running when the method returns, until
-/// [`Device::finish`].
+/// [`Device::finish`] or the end of its submission. "Until the queue is finished" below means either.
 pub trait Device: Send + Sync + 'static {
     type Queue: Send;
     type Image: Send + Sync;
@@ -62,6 +74,19 @@ pub trait Device: Send + Sync + 'static {
 
     /// Waits for all work on the queue. Even after a failure, none of it is still running.
     fn finish(&self, queue: &mut Self::Queue) -> Result<()>;
+
+    /// Makes one submission of the work queued since the last `submit` or `finish`, and starts it
+    /// without waiting. `None` means that all of the queue's work has ended.
+    fn submit(&self, queue: &mut Self::Queue) -> Result<Option<Box<dyn Event>>> {
+        self.finish(queue).map(|()| None)
+    }
+
+    /// Holds back the queue's later work until `event`, which is one of this device's, has ended.
+    /// The event's failure is not this call's.
+    fn queue_after(&self, _queue: &mut Self::Queue, event: &dyn Event) -> Result<()> {
+        let _ = event.wait();
+        Ok(())
+    }
 
     /// Makes this device's own instance of an image, with its globals initialised.
     ///

@@ -132,6 +132,8 @@ bitflags::bitflags! {
         const IMMEDIATE_COPIES = 1 << 5;
         /// While a kernel that can reach a host-visible block runs, the host may not touch any of it.
         /// A kernel reaches a [`MemoryKind::Host`] block only if an argument points into it.
+        const COARSE_GRAINED_HOST_VISIBLE = 1 << 6;
+        /// An older name for `COARSE_GRAINED_HOST_VISIBLE`.
         const HOST_VISIBLE_BY_TURNS = 1 << 6;
     }
 }
@@ -242,13 +244,18 @@ pub struct Launch<'a> {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct InteropHandles {
-    /// OpenMP's `omp_interop_fr_t`: 3 is OpenCL, 0 is none.
+    /// OpenMP's `omp_interop_fr_t`; 0 is none.
     pub foreign_runtime: u32,
     pub vendor_id: u32,
     pub platform: u64,
     pub device: u64,
     pub context: u64,
     pub queue: u64,
+}
+
+impl InteropHandles {
+    /// OpenMP's `omp_ifr_opencl`.
+    pub const OPENCL: u32 = 3;
 }
 
 /// When some work ran, by the device's clock.
