@@ -27,37 +27,39 @@ static INLINE u8 *record_of_thread(u64 thread, u64 bytes) {
 }
 
 // Leaves a sub-group's result in its first lane.
-static INLINE void reduce_lanes(REDUCTION, u32 lanes) {
+static INLINE void reduce_lanes(REDUCTION, u32 lanes, bool has_values) {
   for (u32 delta = lanes / 2; delta; delta /= 2) {
     _Alignas(SMALL_RECORD_BYTES) u32 words[SMALL_RECORD_BYTES / 4] = {0};
-    save(SAME, (u8 *)words);
+    if (has_values) save(SAME, (u8 *)words);
 #pragma unroll
     for (u32 word = 0; word < SMALL_RECORD_BYTES / 4; word++)
       if (word < bytes / 4) words[word] = __ompzc_shuffle_down(words[word], delta);
-    fold(SAME, (u8 *)words);
+    if (has_values) fold(SAME, (u8 *)words);
   }
 }
 
 // True in the thread that ends up with the result. There is no barrier in a loop, since CPU drivers
 // take long to compile those: a few threads fold all the records, and then one folds theirs.
-INLINE i32 __ompzc_reduce_threads(REDUCTION) {
+// Without values, as after a loop of no iterations, the threads only pass the barriers and
+// shuffles.
+INLINE i32 __ompzc_reduce_threads(REDUCTION, bool has_values) {
   if (!in_team()) return 1;
   const u32 lanes = SHAPE == SPMD && bytes <= SMALL_RECORD_BYTES ? __ompzc_lanes() : 1;
-  reduce_lanes(SAME, lanes);
+  reduce_lanes(SAME, lanes, has_values);
   const u32 self = thread_number(), holders = thread_count() / lanes;
   const u32 few = lanes > 1 || holders <= 4 ? 1 : holders <= 32 ? 4 : holders <= 256 ? 16 : 32;
   if (holders > 1) {
-    if (self % lanes == 0) save(SAME, record_of_thread(self / lanes, bytes));
+    if (has_values && self % lanes == 0) save(SAME, record_of_thread(self / lanes, bytes));
     barrier();
     if (few > 1) {
-      if (self < few) {
+      if (has_values && self < few) {
         for (u32 step = few; step < holders; step += few)
           if (holders % few == 0 || self + step < holders) fold(SAME, record_of_thread((u64)self + step, bytes));
         save(SAME, record_of_thread(self, bytes));
       }
       barrier();
     }
-    if (__ompzc_is_leader())
+    if (has_values && __ompzc_is_leader())
       for (u32 next = 1; next < (few > 1 ? few : holders); next++) fold(SAME, record_of_thread(next, bytes));
     barrier();
   }

@@ -29,8 +29,6 @@ pub struct Survey {
     pub parallelism: Parallelism,
     pub has_regions: bool,
     pub distribute_loops: usize,
-    /// It asks for a team's number or count, or says which iterations a team runs together.
-    pub observes_teams: bool,
     /// A combined loop has chunks of several iterations.
     keeps_chunks: bool,
     pub reduces_across_teams: bool,
@@ -97,7 +95,7 @@ impl Survey {
         wants.takes_locks |= name == "omp_test_lock";
         wants.requests_threads |= name == "omp_set_num_threads";
         self.needs_state_machine |= matches!(name, "omp_test_lock" | "omp_set_num_threads");
-        self.observes_teams |= TEAM_QUERIES.contains(&name) || name == "__ompzc_team_chunk";
+        wants.observes_teams |= TEAM_QUERIES.contains(&name) || name == "__ompzc_team_chunk";
     }
 
     /// Whether the program cannot tell who runs which iteration of its one `distribute` loop.
@@ -106,7 +104,7 @@ impl Survey {
         let counts_threads =
             observes_threads || (requests_threads && (!combined || self.keeps_chunks));
         self.distribute_loops == 1
-            && !(self.observes_teams || counts_threads || self.needs_state_machine)
+            && !(self.parallelism.observes_teams || counts_threads || self.needs_state_machine)
     }
 
     /// A CPU gains nothing from a team's threads, so it has them only if the program can tell.

@@ -141,7 +141,8 @@ impl Printer<'_> {
         let spaces =
             self.entry.fences.get(&call).map_or(&[Space::Local, Space::Global][..], Vec::as_slice);
         if spaces.is_empty() {
-            return self.entry.has_barriers().then(|| "ompzc_spare_barrier();".into());
+            let is_last = !call.next().is_some_and(|it| Intrinsic::Barrier.is(*it));
+            return (is_last && self.entry.has_barriers()).then(|| "ompzc_spare_barrier();".into());
         }
         Some(format!("barrier({});", spaces.iter().map(flag).collect::<Vec<_>>().join(" | ")))
     }

@@ -20,7 +20,9 @@ pub fn free_schedules(program: &mut Program) -> Result<()> {
         {
             let is_free = Loop::of(marker).is_some_and(|it| match it.sharing {
                 // Two static loops must give a team the same iterations.
-                Sharing::Teams => !survey.observes_teams && survey.distribute_loops == 1,
+                Sharing::Teams => {
+                    !survey.parallelism.observes_teams && survey.distribute_loops == 1
+                }
                 Sharing::Both => survey.parallelism.any_teams,
                 Sharing::Threads => false,
             });

@@ -9,6 +9,7 @@ mod inline;
 mod loops;
 mod notes;
 mod optimise;
+mod precondition;
 mod reductions;
 mod resumable;
 mod spill;

@@ -1,10 +1,11 @@
 //! Lowers reductions to the device runtime, and writes the kernel that finishes one across teams.
 
 use super::callbacks::guard;
-use super::{Lowering, inline};
+use super::{Lowering, inline, precondition};
 use crate::Result;
-use crate::constructs::{Commit, Reduction};
+use crate::constructs::{Commit, Parallel, Reduction};
 use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Value};
+use ompzc_loader::opencl_image::Shape;
 use std::collections::HashMap;
 
 const POINTER_BYTES: u64 = 8;
@@ -50,13 +51,13 @@ fn runtime_arguments(builder: &Builder, reduction: &Reduction, record: &Record) 
     [list(), list(), builder.long(record.bytes()), *point, *copy, *reduction.combiner]
 }
 
-/// Calls a function of the runtime with the items as its own list.
-fn call_with_items(builder: &Builder, name: &str, reduction: &Reduction, record: &Record) -> Value {
+/// The same, with the items as the first list.
+fn with_items(builder: &Builder, reduction: &Reduction, record: &Record) -> [Value; 6] {
     let arguments = runtime_arguments(builder, reduction, record);
     for (index, item) in reduction.items.iter().enumerate() {
         builder.store(item.address, slot(builder, arguments[0], index));
     }
-    builder.call_runtime(name, &arguments)
+    arguments
 }
 
 fn write_point(module: Module, record: &Record) -> Function {
@@ -82,10 +83,17 @@ fn write_copy(module: Module, reduction: &Reduction) -> Function {
 }
 
 pub fn lower_across_threads(lowering: &mut Lowering) -> Result<()> {
-    for marker in lowering.module.calls_of(Reduction::THREADS_MARKER) {
+    let module = lowering.module;
+    let regions = module.calls_of(Parallel::MARKER).into_iter().filter_map(Parallel::of);
+    let bodies: Vec<_> = regions.map(|region| region.body).collect();
+    for marker in module.calls_of(Reduction::THREADS_MARKER) {
+        let can_lift = lowering.target.shape == Shape::Spmd && bodies.contains(&marker.function());
+        let test = can_lift.then(|| precondition::lift(marker)).flatten();
         let Some(reduction) = Reduction::of(marker) else { continue };
-        let (builder, record) = (Builder::before(marker), Record::of(&reduction));
-        marker.replace(call_with_items(&builder, "__ompzc_reduce_threads", &reduction, &record));
+        let builder = Builder::before(marker);
+        let mut arguments = with_items(&builder, &reduction, &Record::of(&reduction)).to_vec();
+        arguments.push(test.unwrap_or(module.integer(1).constant(1)));
+        marker.replace(builder.call_runtime("__ompzc_reduce_threads", &arguments));
     }
     Ok(())
 }
@@ -116,7 +124,8 @@ fn lower_one(marker: Instruction, reduction: &Reduction, commit: &Commit) -> Fun
         builder.call_runtime("__ompzc_own_team_record", &[builder.long(record.bytes())]);
     kept.iter()
         .for_each(|&(value, offset)| builder.store(value, builder.offset(own_record, offset)));
-    let is_last = call_with_items(&builder, "__ompzc_reduce_teams", reduction, &record);
+    let is_last =
+        builder.call_runtime("__ompzc_reduce_teams", &with_items(&builder, reduction, &record));
     let items = reduction.items.iter().map(|item| item.address);
     let call = builder
         .call(commit.body, &items.chain(commit.captures.iter().copied()).collect::<Vec<_>>());

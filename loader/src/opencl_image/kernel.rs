@@ -32,6 +32,8 @@ pub struct Parallelism {
     pub combined: bool,
     /// It asks for a thread's number or count.
     pub observes_threads: bool,
+    /// It asks for a team's number or count, or says which iterations a team runs together.
+    pub observes_teams: bool,
     /// It has a `num_threads` clause, or calls `omp_set_num_threads`.
     pub requests_threads: bool,
     /// Work-items may wait for each other, so unrelated ones must not share a work-group.

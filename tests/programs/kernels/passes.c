@@ -11,7 +11,7 @@ __attribute__((noinline)) static int checked(int n) { return assert(n > 0), n + 
 #pragma omp end declare target
 
 void nest(double *a, Size size) {
-#pragma omp target teams distribute parallel for collapse(2) schedule(dynamic, 4)
+#pragma omp target teams distribute parallel for collapse(2) schedule(static)
   for (int y = 0; y < size.rows; y++)
     for (int x = 0; x < size.columns; x++) a[y * size.columns + x] = 1;
 }

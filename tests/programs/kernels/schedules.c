@@ -64,4 +64,37 @@ static void teams_in_chunks(void) {
   PAIRING(50, 0, dist_schedule(static, 50) schedule(runtime))
 }
 
-MAIN(CASE(teams_by_default), CASE(teams_in_blocks), CASE(teams_in_chunks))
+// The loops below ask for no team's or thread's number, and still depend on who runs what.
+
+// A chunk's iterations run in order on one thread.
+static void chunks_keep_their_order(void) {
+  int runs[4 * N] = {0};
+#pragma omp target teams distribute parallel for num_teams(1) num_threads(THREADS) schedule(static, 4) map(runs)
+  for (int i = 0; i < 4 * N; i++) runs[i] = i % 4 ? runs[i - 1] + 1 : 1;
+  for (int i = 0; i < 4 * N; i++) CHECK(runs[i] == i % 4 + 1);
+}
+
+#pragma omp begin declare target
+static void fill(int *to) {
+#pragma omp distribute dist_schedule(static)
+  for (int i = 0; i < N; i++) to[i] = i + 1;
+}
+#pragma omp end declare target
+
+// Two static loops give a team the same iterations, even if another kernel has one of them alone.
+static void static_loops_agree(void) {
+  int alone[N], copies[N];
+#pragma omp target teams num_teams(TEAMS) map(from : alone)
+  fill(alone);
+#pragma omp target teams num_teams(TEAMS) map(from : copies)
+  {
+    int own[N] = {0};
+    fill(own);
+#pragma omp distribute parallel for dist_schedule(static)
+    for (int i = 0; i < N; i++) copies[i] = own[i];
+  }
+  for (int i = 0; i < N; i++) CHECK(alone[i] == i + 1 && copies[i] == i + 1);
+}
+
+MAIN(CASE(teams_by_default), CASE(teams_in_blocks), CASE(teams_in_chunks), CASE(chunks_keep_their_order),
+     CASE(static_loops_agree))

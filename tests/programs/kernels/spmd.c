@@ -97,6 +97,41 @@ static void inner_reductions(void) {
   CHECK(total == 0.5);
 }
 
+// A loop with no iterations leaves its variables alone, and combines nothing that was never set.
+typedef struct { const int *weight; int total; } Weighted;
+#pragma omp declare reduction(weigh : Weighted : omp_out.total += *omp_in.weight * omp_in.total) \
+    initializer(omp_priv = (Weighted){omp_orig.weight, 0})
+
+static void empty_reductions(void) {
+  int out[ROWS][4], one = 1;
+#pragma omp target teams distribute num_teams(2) thread_limit(2 * THREADS) map(from : out) map(to : one)
+  for (int row = 0; row < ROWS; row++) {
+    int length = row % 2 * COLUMNS, bins[2] = {5, 6}, last = -1;
+    Weighted all = {&one, 7};
+#pragma omp parallel for reduction(+ : bins) lastprivate(last)
+    for (int i = 0; i < length; i++) bins[i % 2]++, last = i;
+#pragma omp parallel for reduction(weigh : all)
+    for (int i = 0; i < length; i++) all.total++;
+    out[row][0] = bins[0], out[row][1] = bins[1], out[row][2] = all.total, out[row][3] = last;
+  }
+  for (int row = 0; row < ROWS; row++) {
+    int length = row % 2 * COLUMNS;
+    CHECK(out[row][0] == 5 + (length + 1) / 2 && out[row][1] == 6 + length / 2 && out[row][2] == 7 + length);
+    CHECK(!length || out[row][3] == length - 1);
+  }
+}
+
+// The threads' own branches follow a barrier that only a team of several has.
+static void plain_sum(void) {
+  for (int pass = 1; pass <= 3; pass++) {
+    double sum = 0;
+    int n = 5000 + pass;
+#pragma omp target teams distribute parallel for reduction(+ : sum)
+    for (int i = 0; i < n; i++) sum += pass;
+    CHECK(sum == pass * n);
+  }
+}
+
 // What the sequential part does must happen once for the team, and all its threads must agree on it.
 static void sequential_effects(void) {
   int visits[ROWS] = {0}, left[ROWS], out[ROWS][COLUMNS] = {0}, tickets = 0, taken[ROWS] = {0};
@@ -186,5 +221,5 @@ static void orphaned_constructs(void) {
     for (int i = 0; i < COLUMNS; i++) CHECK(out[row][i] == row + i + 2 && calls[row] == 2);
 }
 
-MAIN(CASE(tiles), CASE(trees), CASE(inner_loops), CASE(inner_reductions), CASE(sequential_effects),
-     CASE(single_master_and_nowait), CASE(orphaned_constructs))
+MAIN(CASE(tiles), CASE(trees), CASE(inner_loops), CASE(inner_reductions), CASE(empty_reductions),
+     CASE(plain_sum), CASE(sequential_effects), CASE(single_master_and_nowait), CASE(orphaned_constructs))

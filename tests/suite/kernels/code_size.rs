@@ -4,7 +4,7 @@ use super::devices::{one_of_each, passes_on, plain_and_posed};
 use super::from_text;
 use super::source::{Source, gpu_variant};
 use ompzc_loader::opencl_image::Shape;
-use ompzc_tests::Program;
+use ompzc_tests::{Driver, Program};
 
 fn build(text: &str) -> Program {
     from_text(text, |build| build.flags(["-O2", "-g0"]).build())
@@ -83,4 +83,7 @@ fn many_parallel_regions_make_straight_code() {
     gpu_variant(&program.image().kernels[0], Shape::Spmd);
     assert_grows_linearly(&many_regions(10), &program);
     passes_on(one_of_each(), &program, &[]);
+    // Its build would outlast any test if each region doubled it.
+    let outcome = program.run().driver(Driver::DebianPocl).pose("discrete").finish();
+    outcome.assert_passed().assert_ran_on("opencl", "opencl").assert_posed_as("discrete");
 }

@@ -95,10 +95,22 @@ fn spmd_teams_are_right_and_need_no_state_machine() {
         "trees",
         "inner_loops",
         "inner_reductions",
+        "empty_reductions",
         "sequential_effects",
         "single_master_and_nowait",
     ] {
         gpu_variant(region_of(&image, function), Shape::Spmd);
+    }
+}
+
+/// PoCL compiles barriers by rules of its own, and meets a GPU's shapes only under a pose.
+#[test]
+fn pocl_runs_a_gpus_barriers_rightly() {
+    let program = optimised("spmd.c");
+    for driver in drivers().into_iter().filter(|&driver| driver != Driver::Intel) {
+        let run = program.run().driver(driver).pose("discrete");
+        let outcome = run.args(["empty_reductions", "plain_sum"]).finish();
+        outcome.assert_passed().assert_ran_on("opencl", "opencl").assert_posed_as("discrete");
     }
 }
 

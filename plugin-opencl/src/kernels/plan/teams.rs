@@ -149,7 +149,8 @@ impl Teams<'_> {
             }
             _ if !is_cpu => RESIDENT_PER_UNIT / threads,
             None => 1,
-            Some(_) if self.variant.has_loops => TEAMS_PER_CORE,
+            // What a program can see should not change with the length of its loop.
+            Some(_) if self.variant.has_loops || self.wants.observes_teams => TEAMS_PER_CORE,
             Some(iterations) => {
                 (iterations / compute_units / LIGHT_ITERATIONS_PER_TEAM).clamp(1, TEAMS_PER_CORE)
             }

@@ -101,6 +101,13 @@ fn a_cpu_gets_few_teams_for_a_small_light_loop() {
 }
 
 #[test]
+fn a_program_that_counts_its_teams_sees_as_many_for_a_short_loop() {
+    let mut case = Case::new(CPU, Shape::Solo, Some(1000));
+    case.wants.observes_teams = true;
+    assert_eq!(case.plan().teams, 32);
+}
+
+#[test]
 fn an_odd_count_of_solo_teams_is_padded_or_rounded() {
     let mut case = Case::new(GPU, Shape::Solo, Some(97));
     assert_eq!(case.main(), (97, 2, 64));
