@@ -97,6 +97,9 @@ typedef struct {
   uint64_t duration_ns;
 } ompzc_timing;
 
+enum { OMPZC_HAS_OUTPUT = 1 };
+typedef struct { void *event; uint32_t flags; } ompzc_submission;
+
 typedef struct {
   uint32_t version; /* OMPZC_PLUGIN_VERSION */
   uint32_t size;    /* sizeof(ompzc_plugin) */
@@ -134,7 +137,7 @@ typedef struct {
   /* The oldest timing not yet taken, after `finish`. Leaves the duration 0 if there is none. */
   ompzc_failure *(*take_timing)(void *device, void *queue, ompzc_timing *);
 
-  ompzc_failure *(*submit)(void *device, void *queue, void **event);
+  ompzc_failure *(*submit)(void *device, void *queue, ompzc_submission *);
   ompzc_failure *(*poll_event)(void *device, void *event, uint32_t *ended);
   ompzc_failure *(*wait_event)(void *device, void *event);
   ompzc_failure *(*queue_after)(void *device, void *queue, void *event);

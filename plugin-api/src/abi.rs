@@ -113,6 +113,18 @@ pub struct Launch {
     pub geometry: Geometry,
 }
 
+#[repr(C)]
+pub struct Submission {
+    /// Stays null if all of the queue's work has ended.
+    pub event: Handle,
+    pub flags: u32,
+}
+
+impl Submission {
+    /// One of its kernels may print or fail an assertion, which shows only once it is seen to end.
+    pub const HAS_OUTPUT: u32 = 1;
+}
+
 /// The first bytes of every version of the table.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -157,8 +169,7 @@ pub struct Table {
     /// Leaves the duration 0 when there is none.
     pub take_timing: Option<unsafe extern "C" fn(Handle, queue: Handle, &mut Timing) -> Status>,
 
-    /// Leaves the event null when all of the queue's work has ended.
-    pub submit: Option<unsafe extern "C" fn(Handle, queue: Handle, event: &mut Handle) -> Status>,
+    pub submit: Option<unsafe extern "C" fn(Handle, queue: Handle, &mut Submission) -> Status>,
     pub poll_event: Option<unsafe extern "C" fn(Handle, event: Handle, ended: &mut u32) -> Status>,
     pub wait_event: Option<unsafe extern "C" fn(Handle, event: Handle) -> Status>,
     pub queue_after: Option<unsafe extern "C" fn(Handle, queue: Handle, event: Handle) -> Status>,

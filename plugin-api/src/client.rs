@@ -104,7 +104,7 @@ pub unsafe fn accept(table: *const Table) -> std::result::Result<&'static Table,
 /// The optional functions for submissions, of which a plugin has all or none.
 #[derive(Clone, Copy)]
 struct EventFunctions {
-    submit: unsafe extern "C" fn(Handle, Handle, &mut Handle) -> Status,
+    submit: unsafe extern "C" fn(Handle, Handle, &mut abi::Submission) -> Status,
     poll: unsafe extern "C" fn(Handle, Handle, &mut u32) -> Status,
     wait: unsafe extern "C" fn(Handle, Handle) -> Status,
     queue_after: unsafe extern "C" fn(Handle, Handle, Handle) -> Status,
@@ -252,9 +252,15 @@ pub struct Kernel {
 pub struct Event {
     owned: Owned,
     functions: EventFunctions,
+    has_output: bool,
 }
 
 impl Event {
+    /// See [`crate::Event::has_output`].
+    pub fn has_output(&self) -> bool {
+        self.has_output
+    }
+
     /// Whether the submission has ended. An error means that it has, and failed.
     #[inline]
     pub fn poll(&self) -> Result<bool> {
@@ -324,11 +330,13 @@ impl Queue {
         let Some(functions) = EventFunctions::of(device.table) else {
             return self.finish().map(|()| None);
         };
+        let mut out = abi::Submission { event: null_mut(), flags: 0 };
         // SAFETY: the handles are live ones of this function's table.
-        let object = device
-            .produce(|out| unsafe { (functions.submit)(device.handle, queue.handle, out) })?;
-        let owned = || Owned { device, object, release: functions.release };
-        Ok((!object.handle.is_null()).then(|| Event { owned: owned(), functions }))
+        device.check(unsafe { (functions.submit)(device.handle, queue.handle, &mut out) })?;
+        let (object, release) = (Object { handle: out.event, ..device }, functions.release);
+        let has_output = out.flags & abi::Submission::HAS_OUTPUT != 0;
+        let event = || Event { owned: Owned { device, object, release }, functions, has_output };
+        Ok((!out.event.is_null()).then(event))
     }
 
     /// See [`crate::Device::queue_after`]. The host itself waits for an event of another device.

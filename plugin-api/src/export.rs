@@ -205,9 +205,16 @@ unsafe extern "C" fn finish<D: Device>(device: Handle, queue: Handle) -> Status 
     unsafe { with_queue(device, queue, D::finish) }
 }
 
-unsafe extern "C" fn submit<D: Device>(device: Handle, queue: Handle, out: &mut Handle) -> Status {
+unsafe extern "C" fn submit<D: Device>(
+    device: Handle,
+    queue: Handle,
+    out: &mut abi::Submission,
+) -> Status {
     let call = |device: &D, queue: &mut D::Queue| {
-        *out = device.submit(queue)?.map_or(std::ptr::null_mut(), handle);
+        if let Some(event) = device.submit(queue)? {
+            let flags = if event.has_output() { abi::Submission::HAS_OUTPUT } else { 0 };
+            *out = abi::Submission { event: handle(event), flags };
+        }
         Ok(())
     };
     // SAFETY: the handles are live, and a queue serves one thread at a time.

@@ -38,6 +38,10 @@ pub trait Event: std::any::Any + Send + Sync {
 
     /// Waits for the end, and gives the submission's own failure, as often as it is asked.
     fn wait(&self) -> Result<()>;
+
+    /// Whether one of its kernels may print or fail an assertion. The program learns of either only
+    /// once the submission has been seen to end.
+    fn has_output(&self) -> bool;
 }
 
 /// An open device. Any thread may call any method, but a queue serves one thread at a time.

@@ -2,22 +2,20 @@
 
 use crate::discovery::Found;
 use crate::error::DriverResult;
-use crate::kernels::{Scratch, SourceImage, SourceKernel};
+use crate::kernels::{self, SourceImage, SourceKernel};
 use crate::memory::Memory;
-use crate::queue::Queue;
+use crate::queue::{Queue, SubmissionEvent};
 use ompzc_native::{Namespace, NativeImage, NativeKernel};
 use ompzc_plugin_api::{
-    Capabilities, Device, Error, ErrorKind, Global, ImageKind, ImageSource, InteropHandles, Launch,
-    MemoryKind, Result, Timing, Transfer,
+    Capabilities, Device, Error, ErrorKind, Event, Global, ImageKind, ImageSource, InteropHandles,
+    Launch, MemoryKind, Result, Timing, Transfer,
 };
+use std::any::Any;
 use std::sync::Arc;
-
-/// OpenMP's `omp_ifr_opencl`.
-const FOREIGN_RUNTIME_OPENCL: u32 = 3;
 
 pub struct OpenClDevice {
     found: Found,
-    memory: Memory,
+    memory: Arc<Memory>,
     native_images: Namespace,
 }
 
@@ -35,12 +33,12 @@ impl OpenClDevice {
     pub fn open(found: &Found) -> Result<Self> {
         Ok(Self {
             found: found.clone(),
-            memory: Memory::new(
+            memory: Arc::new(Memory::new(
                 found.platform,
                 found.device,
                 found.features,
                 found.choice.clone()?,
-            ),
+            )),
             native_images: Namespace::default(),
         })
     }
@@ -60,52 +58,61 @@ impl Device for OpenClDevice {
     }
 
     unsafe fn free(&self, _kind: MemoryKind, address: u64) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller vouches that no unfinished work uses the block.
         unsafe { self.memory.free(address) }
     }
 
     fn create_queue(&self) -> Result<Queue> {
-        Ok(Queue::default())
+        Ok(Queue::new(&self.memory))
     }
 
     unsafe fn copy(&self, queue: &mut Queue, transfer: &Transfer) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.memory.copy(queue, transfer) }
+        // SAFETY: the caller keeps both ranges valid until the copy has ended.
+        unsafe { self.memory.copy(queue.commands(), transfer) }
     }
 
     unsafe fn fill(&self, queue: &mut Queue, address: u64, bytes: u64, value: u8) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.memory.fill(queue, address, bytes, value) }
+        // SAFETY: the caller keeps the range valid until the fill has ended.
+        unsafe { self.memory.fill(queue.commands(), address, bytes, value) }
     }
 
     fn prefetch(&self, queue: &mut Queue, address: u64, bytes: u64) -> Result<()> {
-        self.memory.prefetch(queue, address, bytes)
+        self.memory.prefetch(queue.commands(), address, bytes)
     }
 
     fn start_timing(&self, queue: &mut Queue) -> Result<()> {
-        queue.start_timing()
+        queue.commands().start_timing()
     }
 
     fn stop_timing(&self, queue: &mut Queue) -> Result<()> {
-        queue.stop_timing()
+        queue.commands().stop_timing()
     }
 
     fn take_timing(&self, queue: &mut Queue) -> Option<Timing> {
-        queue.take_timing()
+        queue.commands().take_timing()
     }
 
     fn finish(&self, queue: &mut Queue) -> Result<()> {
-        Scratch::finish(&self.memory, queue)
+        queue.finish()
+    }
+
+    fn submit(&self, queue: &mut Queue) -> Result<Option<Box<dyn Event>>> {
+        Ok(queue.submit()?.map(|event| Box::new(event) as _))
+    }
+
+    fn queue_after(&self, queue: &mut Queue, event: &dyn Event) -> Result<()> {
+        let foreign = || Error::new(ErrorKind::Failed, "the event is not one of this plugin's");
+        queue.after((event as &dyn Any).downcast_ref::<SubmissionEvent>().ok_or_else(foreign)?)
     }
 
     unsafe fn load_image(&self, source: &ImageSource<'_>) -> Result<Image> {
         match source.kind {
             ImageKind::Native if self.has(Capabilities::NATIVE_IMAGES) => {
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller trusts the image's code.
                 unsafe { self.native_images.load(source) }.map(Image::Native)
             }
             ImageKind::OpenCl => {
-                SourceImage::load(&self.found, &self.memory, source).map(Image::Source)
+                kernels::load(&self.found, &self.memory, source).map(Image::Source)
             }
             kind => {
                 let why = format!("the device cannot run {} images", kind.name());
@@ -124,7 +131,7 @@ impl Device for OpenClDevice {
     fn find_kernel(&self, image: &Image, name: &str) -> Result<Kernel> {
         match image {
             Image::Native(image) => image.kernel(name).map(Kernel::Native),
-            Image::Source(image) => image.kernel(name).map(Kernel::Source),
+            Image::Source(image) => SourceKernel::find(image, name).map(Kernel::Source),
         }
     }
 
@@ -133,11 +140,11 @@ impl Device for OpenClDevice {
             Kernel::Native(kernel) => {
                 // After a drained queue, a direct call is `clEnqueueNativeKernel` less its 5-25 us.
                 queue.finish()?;
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller vouches for the arguments and the memory that they lead to.
                 unsafe { kernel.call(launch) };
                 Ok(())
             }
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller vouches for the arguments and the memory that they lead to.
             Kernel::Source(kernel) => unsafe { kernel.launch(&self.memory, queue, launch) },
         }
     }
@@ -145,12 +152,12 @@ impl Device for OpenClDevice {
     fn interop(&self, queue: &mut Queue) -> Result<InteropHandles> {
         let context = self.memory.context()?;
         Ok(InteropHandles {
-            foreign_runtime: FOREIGN_RUNTIME_OPENCL,
+            foreign_runtime: InteropHandles::OPENCL,
             vendor_id: self.found.device.vendor_id().during("clGetDeviceInfo")?,
             platform: self.found.platform.id() as u64,
             device: self.found.device.id() as u64,
             context: context.get() as u64,
-            queue: queue.hand_out(context)?.get() as u64,
+            queue: queue.commands().export(context)? as u64,
         })
     }
 }

@@ -1,10 +1,11 @@
-//! Driver status codes as plugin errors.
+//! Driver status codes as plugin errors, and warnings.
 
 use ompzc_plugin_api::{Error, ErrorKind, Result};
 use opencl3::error_codes::{
     CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY,
     CL_OUT_OF_RESOURCES, ClError, error_text,
 };
+use std::io::Write;
 
 pub trait DriverResult<T> {
     /// Names the driver call that gave this result.
@@ -40,8 +41,19 @@ pub fn missing(call: &'static str) -> Error {
     Error::new(ErrorKind::Unsupported, format!("the OpenCL driver has no {call}"))
 }
 
+/// For a failure after which work may have run or been lost. The runtime answers a shortage of
+/// memory by trying again, so it must not look like one.
+pub fn not_retryable(cause: Error) -> Error {
+    Error { kind: ErrorKind::Failed, ..cause }
+}
+
+/// A closed stderr must not stop the program, as `eprintln!` would.
+pub fn warn(message: std::fmt::Arguments<'_>) {
+    let _ = std::io::stderr().write_all(format!("ompzc: warning: {message}\n").as_bytes());
+}
+
 /// Calls a libOpenCL function that returns a status. cl3's wrappers would make an event for every
-/// command, which nothing here waits on.
+/// command, wanted or not.
 macro_rules! driver_call {
     ($function:ident($($argument:expr),* $(,)?)) => {{
         let library = cl3::load_library().as_ref().ok();

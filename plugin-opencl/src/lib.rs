@@ -2,14 +2,13 @@
 
 mod device;
 mod discovery;
+mod driver_queue;
 mod error;
 mod kernels;
 mod lifetime;
 mod memory;
 mod owned;
-mod polling;
 mod queue;
-mod stopwatch;
 
 use ompzc_plugin_api::{DeviceInfo, Options, Plugin, Result};
 

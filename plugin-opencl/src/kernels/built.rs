@@ -1,8 +1,9 @@
 //! The driver's kernels for one variant.
 
 use super::entry::Entry;
+use super::image::SourceImage;
 use super::plan::{FittedSizes, Stage};
-use super::{SourceImage, program};
+use super::program;
 use crate::lifetime;
 use crate::memory::Memory;
 use ompzc_loader::opencl_image::{

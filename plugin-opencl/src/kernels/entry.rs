@@ -2,15 +2,14 @@
 
 use super::plan::Range;
 use crate::error::{DriverResult, driver_call};
-use crate::memory::Binding;
+use crate::memory::{Binding, Declared};
 use crate::owned::Owned;
 use ompzc_plugin_api::{Argument, Result};
-use opencl3::command_queue::CommandQueue;
+use opencl_sys::{cl_command_queue, cl_event};
 use opencl3::device::Device;
-use opencl3::event::Event;
 use opencl3::kernel::Kernel;
 use opencl3::program::Program;
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Value {
@@ -35,13 +34,19 @@ pub struct Entry {
     pub max_group: u64,
     /// What the driver was last given for each value.
     held: Vec<Option<Value>>,
+    declared: Declared,
 }
 
 impl Entry {
     pub fn create(program: &Program, name: &str, device: &Device) -> Result<Self> {
         let kernel = Owned::new(Kernel::create(program, name).during("clCreateKernel")?);
         let limit = kernel.get_work_group_size(device.id()).during("clGetKernelWorkGroupInfo")?;
-        Ok(Self { kernel, max_group: limit.max(1) as u64, held: Vec::new() })
+        Ok(Self {
+            kernel,
+            max_group: limit.max(1) as u64,
+            held: Vec::new(),
+            declared: Declared::default(),
+        })
     }
 
     pub fn set_arguments(
@@ -118,39 +123,25 @@ impl Entry {
         driver_call!(clSetKernelArg(self.kernel.get(), index, bytes, value))
     }
 
-    pub fn declare(&mut self, binding: &mut Binding<'_>, stored_pointers: bool) -> Result<()> {
-        // SAFETY: as for `set_pointer`.
-        unsafe { binding.declare(self.kernel.get(), stored_pointers) }
+    pub fn declare(&mut self, binding: &Binding<'_>) -> Result<()> {
+        // SAFETY: the kernel is live, and `&mut self` keeps it to this thread.
+        unsafe { binding.declare(self.kernel.get(), &mut self.declared) }
     }
 
-    /// With `watched`, it also starts the kernel and returns its event.
+    /// `event` is null, or the place for the command's event.
     pub fn enqueue(
         &mut self,
-        queue: &CommandQueue,
+        queue: cl_command_queue,
         range: &Range,
-        watched: bool,
-    ) -> Result<Option<Owned<Event>>> {
+        event: *mut cl_event,
+    ) -> Result<()> {
         let is_used = |side: usize| range.offset[side] + range.global[side] > 1;
         let dimensions = (0..3).rposition(is_used).unwrap_or(0) as u32 + 1;
         let sides = [range.offset, range.global, range.local].map(|all| all.map(|it| it as usize));
         let [offset, global, local] = sides.each_ref().map(|all| all.as_ptr());
-        let (queue, kernel, mut event) = (queue.get(), self.kernel.get(), null_mut());
-        let place = if watched { &raw mut event } else { null_mut() };
+        let (kernel, after) = (self.kernel.get(), null());
         driver_call!(clEnqueueNDRangeKernel(
-            queue,
-            kernel,
-            dimensions,
-            offset,
-            global,
-            local,
-            0,
-            null(),
-            place
-        ))?;
-        let event = watched.then(|| Owned::new(Event::new(event)));
-        if watched {
-            driver_call!(clFlush(queue))?;
-        }
-        Ok(event)
+            queue, kernel, dimensions, offset, global, local, 0, after, event
+        ))
     }
 }

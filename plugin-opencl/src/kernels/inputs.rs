@@ -1,8 +1,8 @@
 //! Evaluates an image's formulas for one launch.
 
 use super::plan::Need;
+use crate::driver_queue::DriverQueue;
 use crate::memory::Memory;
-use crate::queue::Queue;
 use ompzc_loader::opencl_image::formula::{Formula, Inputs};
 use ompzc_plugin_api::{Argument, Result};
 
@@ -18,7 +18,7 @@ struct Load {
 
 pub struct LaunchInputs<'a> {
     memory: &'a Memory,
-    queue: &'a mut Queue,
+    queue: &'a mut DriverQueue,
     arguments: &'a [Argument],
     globals: u64,
     need: Need,
@@ -31,7 +31,7 @@ impl<'a> LaunchInputs<'a> {
     /// The formulas will be those of the kernel that the queue runs next, with these arguments.
     pub unsafe fn new(
         memory: &'a Memory,
-        queue: &'a mut Queue,
+        queue: &'a mut DriverQueue,
         arguments: &'a [Argument],
         globals: u64,
     ) -> Self {
@@ -66,7 +66,7 @@ impl Inputs for LaunchInputs<'_> {
         }
         self.outcome.as_ref().ok().filter(|_| self.need != Need::WithoutLoads)?;
         let may_wait = self.need == Need::WorthWaiting;
-        // SAFETY: the promise made to `new`; a formula loads only what its kernel does.
+        // SAFETY: a formula loads only what its kernel does, and `new`'s caller runs that one next.
         let read = unsafe { self.memory.peek(self.queue, address, bytes as usize, may_wait) };
         let value = read.map_err(|cause| self.outcome = Err(cause)).ok()??;
         self.loads.rotate_right(1);

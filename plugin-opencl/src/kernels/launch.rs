@@ -2,19 +2,21 @@
 
 use super::built::{Builds, Built, Recipe};
 use super::entry::{Passing, Value};
+use super::image::SourceImage;
 use super::inputs::LaunchInputs;
 use super::plan::{Choice, Flat, Layout, Plan, Range, Request, Teams};
-use super::{Numbers, Scratch, SourceImage, warn};
+use crate::error::{not_retryable, warn};
 use crate::memory::{Binding, Memory};
 use crate::queue::Queue;
 use ompzc_loader::opencl_image::{Hidden, Kernel, Parameter, Variant, scratch::Needs};
 use ompzc_plugin_api::{Argument, Error, ErrorKind, Launch, Result};
 use parking_lot::Mutex;
+use std::ptr::null_mut;
 use std::sync::{Arc, Once};
 
 /// Where an image keeps a kernel's tables.
 #[derive(Clone, Copy)]
-pub enum Place {
+enum Place {
     Constructor,
     Region(usize),
 }
@@ -36,7 +38,18 @@ pub struct SourceKernel {
 }
 
 impl SourceKernel {
-    pub(super) fn new(image: &Arc<SourceImage>, place: Place) -> Option<Self> {
+    pub fn find(image: &Arc<SourceImage>, name: &str) -> Result<Self> {
+        let missing =
+            || Error::new(ErrorKind::Failed, format!("the opencl image has no kernel {name}"));
+        let index = image.tables.kernels.iter().position(|kernel| kernel.name == name);
+        index.and_then(|index| Self::new(image, Place::Region(index))).ok_or_else(missing)
+    }
+
+    pub(super) fn constructor(image: &Arc<SourceImage>) -> Option<Self> {
+        Self::new(image, Place::Constructor)
+    }
+
+    fn new(image: &Arc<SourceImage>, place: Place) -> Option<Self> {
         let builds = place.within(image)?.variants.iter().map(|_| Mutex::default()).collect();
         Some(Self { image: Arc::clone(image), place, builds })
     }
@@ -58,9 +71,10 @@ impl SourceKernel {
             return Err(Error::new(ErrorKind::Failed, why));
         }
         let request = Request::new(&launch.geometry, image.settings, kernel, machine);
-        // SAFETY: the caller's promise, and the formulas are this kernel's.
-        let mut inputs =
-            unsafe { LaunchInputs::new(memory, queue, launch.arguments, image.globals_address) };
+        // SAFETY: the formulas are this kernel's, and the caller vouches for its arguments.
+        let mut inputs = unsafe {
+            LaunchInputs::new(memory, queue.commands(), launch.arguments, image.globals_address)
+        };
         let choice = Choice::make(kernel, machine, &request, |it, need| inputs.evaluate(it, need));
         inputs.into_outcome()?;
         let choice = choice.ok_or_else(missing)?;
@@ -138,8 +152,7 @@ impl<'a> Run<'a> {
     fn set_arguments(&mut self, arguments: &[Argument]) -> Result<Binding<'a>> {
         let (Recipe { image, memory, kernel, variant }, plan) = (self.recipe, &self.plan);
         let bytes = |needs: Needs| needs.block_bytes(plan.teams, plan.threads, plan.arena_bytes);
-        let lend = |needs| Scratch::lend(memory, self.queue, needs, bytes(needs));
-        let scratch = variant.scratch.map(lend).transpose()?.unwrap_or(0);
+        let scratch = variant.scratch.map_or(Ok(0), |it| self.queue.scratch(it, bytes(it)))?;
 
         let own = kernel.parameters.iter().zip(arguments).map(|(kind, &argument)| match kind {
             Parameter::Pointer => Value::Pointer(argument),
@@ -147,8 +160,8 @@ impl<'a> Run<'a> {
         });
         let values = own.chain(hidden_values(variant, plan, image.globals_address, scratch));
 
-        let mut numbers = variant.numbers_in_scratch.then(|| self.queue.numbers.take());
-        let mut binding = memory.binding();
+        let mut numbers = variant.numbers_in_scratch.then(Vec::new);
+        let mut binding = Binding::new(memory, variant.stored_pointers)?;
         for range in plan.ranges.iter().flatten() {
             let passing = match &mut numbers {
                 Some(numbers) => Passing::Apart(numbers),
@@ -157,7 +170,7 @@ impl<'a> Run<'a> {
             };
             let entry = self.built.entry(range.stage)?;
             entry.set_arguments(&mut binding, passing, values.clone())?;
-            entry.declare(&mut binding, variant.stored_pointers)?;
+            entry.declare(&binding)?;
         }
         if let Some(numbers) = numbers {
             let room = variant.scratch.map_or(0, |needs| needs.numbers_bytes);
@@ -165,31 +178,34 @@ impl<'a> Run<'a> {
                 let why = "its numbers do not fit the place that the image gives them";
                 return Err(Error::new(ErrorKind::BadImage, why));
             }
-            // SAFETY: the block was lent above, with that much room.
-            unsafe { Numbers::send(memory, self.queue, scratch, numbers) }?;
+            // SAFETY: this is the block from above, with that much room.
+            unsafe { self.queue.stage(scratch, numbers) }?;
         }
         Ok(binding)
     }
 
     fn enqueue(self, binding: Binding<'_>, is_brief: bool) -> Result<()> {
-        let profile = &self.recipe.image.profile;
-        let here = profile.caller_works && is_brief && self.queue.can_run_here();
+        let (profile, context) = (&self.recipe.image.profile, self.recipe.memory.context()?);
         // Where the waiting thread is a worker, polling would take a core from the kernel.
         let can_spare_core = !profile.caller_works || self.plan.main_groups() == 1;
-        let can_poll = profile.machine.is_cpu && can_spare_core && !here;
-        let (watched, mut event) = (can_poll && self.queue.poller.is_worthwhile, None);
+        let may_poll = profile.machine.is_cpu && can_spare_core;
         let mut parts = self.plan.ranges.into_iter().flatten().flat_map(Range::parts).peekable();
-        let started = binding.run(self.queue, here, |queue| {
+        let kernels = |queue, last_event| {
             while let Some(part) = parts.next() {
-                let is_last = parts.peek().is_none();
-                event = self.built.entry(part.stage)?.enqueue(queue, &part, watched && is_last)?;
+                let event = if parts.peek().is_none() { last_event } else { null_mut() };
+                self.built.entry(part.stage)?.enqueue(queue, &part, event)?;
             }
             Ok(())
+        };
+        let (started, lease) = binding.run(self.queue.commands(), |queue| {
+            match profile.caller_works && is_brief && queue.can_run_here() {
+                true => queue.run_here(context, kernels),
+                false => queue.enqueue_kernels(context, may_poll, kernels),
+            }
         });
-        // Running out of memory would invite another try, and part of the loop may have run.
-        started.map_err(|cause| Error::new(ErrorKind::Failed, cause))?;
-        self.queue.poller.event = event;
-        Ok(())
+        self.queue.hold(lease);
+        // Part of the loop may have run.
+        started.map_err(not_retryable)
     }
 }
 

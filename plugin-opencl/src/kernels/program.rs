@@ -1,8 +1,9 @@
 //! Builds one variant's OpenCL C, through the disk cache.
 
 use super::cache::Cache;
+use super::image::SourceImage;
 use super::profile::Profile;
-use super::{SourceImage, vendor};
+use super::vendor;
 use crate::error::DriverResult;
 use crate::memory::Memory;
 use crate::owned::Owned;

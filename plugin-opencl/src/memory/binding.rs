@@ -1,51 +1,54 @@
 //! Hands memory to one launch: the pointer arguments, and whatever the kernel reaches through them.
 
+use super::allocator::{Memory, unreachable_address};
 use super::block::Block;
 use super::choice::Backend;
+use super::declaration::{Declared, MappedBlocks};
+use super::index::{Lease, List};
 use super::session::extension_call;
-use super::{Memory, invented, unreachable_address};
+use super::{coarse, synthetic};
+use crate::driver_queue::DriverQueue;
 use crate::error::driver_call;
-use crate::queue::Queue;
-use ompzc_plugin_api::{Argument, Error, ErrorKind, MemoryKind, Result};
+use ompzc_plugin_api::{Argument, Error, ErrorKind, Result};
 use opencl_sys::{self as cl, cl_kernel};
-use opencl3::command_queue::CommandQueue;
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 pub struct Binding<'a> {
     memory: &'a Memory,
-    /// The blocks that the launch may use.
-    blocks: Vec<Arc<Block>>,
-    /// An argument came without an anchor, so it may have been moved out of its block.
-    uncertain: bool,
+    /// The coarse-grained blocks that must be unmapped for the launch.
+    to_unmap: Vec<Arc<Block>>,
+    /// Those of them that it reaches through stored pointers.
+    reached: MappedBlocks,
+    /// Present if the launch may reach any block: it follows stored pointers, or an argument came
+    /// with no anchor, and so may point outside the block that it belongs to.
+    lease: Option<Lease>,
 }
 
-impl Memory {
-    pub fn binding(&self) -> Binding<'_> {
-        Binding { memory: self, blocks: Vec::new(), uncertain: false }
+impl<'a> Binding<'a> {
+    pub fn new(memory: &'a Memory, uses_stored_pointers: bool) -> Result<Self> {
+        let (to_unmap, reached, lease) = Default::default();
+        let mut binding = Self { memory, to_unmap, reached, lease };
+        if !uses_stored_pointers || memory.is_flat() {
+            return Ok(binding);
+        }
+        if !memory.has_stable_addresses() {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "it uses pointers that are stored in memory, and the device's memory is plain \
+                 OpenCL buffers, which have no addresses (it takes SVM, USM or buffer addresses)",
+            ));
+        }
+        binding.lease = Some(memory.blocks.lease());
+        // An unmap takes a block from the program's other threads, so a missing anchor is not
+        // reason enough for this.
+        let (version, blocks) = memory.blocks.list(List::MappedSvm, Arc::clone);
+        let addresses = blocks.iter().map(|block| block.address).collect();
+        (binding.reached, binding.to_unmap) = (MappedBlocks { version, addresses }, blocks);
+        Ok(binding)
     }
 
-    /// Whether a pointer parameter needs an offset beside it. A buffer can be passed only whole, and
-    /// a driver may refuse a pointer that an array section has moved out of its block.
-    pub fn needs_offsets(&self) -> bool {
-        !self.is_flat()
-    }
-
-    /// Whether every address is the process's own, so that the driver need be told of no block.
-    fn is_flat(&self) -> bool {
-        let flat = |backend| matches!(backend, Backend::SystemSvm | Backend::FineSvm);
-        self.features.in_process
-            && flat(self.choice.device)
-            && self.choice.host_visible.is_none_or(flat)
-    }
-
-    fn uses(&self, backend: Backend) -> bool {
-        self.choice.device == backend || self.choice.host_visible == Some(backend)
-    }
-}
-
-impl Binding<'_> {
     /// Sets a `global` pointer parameter. The kernel must add the returned offset to it, which is 0
     /// unless [`Memory::needs_offsets`].
     ///
@@ -64,7 +67,9 @@ impl Binding<'_> {
         if self.memory.is_flat() {
             return parameter.set_svm(value).map(|()| 0);
         }
-        self.uncertain |= anchor == 0;
+        if anchor == 0 && self.lease.is_none() {
+            self.lease = Some(self.memory.blocks.lease());
+        }
         let inside = if anchor == 0 { value } else { anchor };
         let base = match self.memory.blocks.find(inside) {
             Some(block) => {
@@ -72,10 +77,10 @@ impl Binding<'_> {
                 let wanted =
                     if block.holds(value) && block.holds(value + 1) { value } else { inside };
                 let base = parameter.set_block(&block, wanted)?;
-                self.blocks.push(block);
+                self.to_unmap.extend(block.is_mapped_svm().then_some(block));
                 base
             }
-            None if invented::block_start(inside).is_some() => {
+            None if synthetic::block_start(inside).is_some() => {
                 return Err(unreachable_address(inside));
             }
             None => parameter.set_foreign(inside)?,
@@ -84,91 +89,30 @@ impl Binding<'_> {
     }
 
     /// Tells the driver what the kernel may reach besides its arguments. Every launch needs this,
-    /// after its pointers are set: a kernel remembers the last declaration, freed blocks included.
+    /// after its pointers are set.
     ///
     /// # Safety
-    /// As for [`Self::set_pointer`].
-    pub unsafe fn declare(&mut self, kernel: cl_kernel, uses_stored_pointers: bool) -> Result<()> {
-        let memory = self.memory;
-        if memory.is_flat() {
+    /// As for [`Self::set_pointer`], and `declared` is this kernel's.
+    pub unsafe fn declare(&self, kernel: cl_kernel, declared: &mut Declared) -> Result<()> {
+        // Plain buffers cannot be declared, and the process's own memory need not be.
+        if self.memory.is_flat() || !self.memory.has_stable_addresses() {
             return Ok(());
         }
-        if uses_stored_pointers && !memory.has_stable_addresses() {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
-                "it uses pointers that are stored in memory, and the device's memory is plain \
-                 OpenCL buffers, which have no addresses (it takes SVM, USM or buffer addresses)",
-            ));
-        }
-        let indirect = uses_stored_pointers || (self.uncertain && memory.has_stable_addresses());
-        if indirect {
-            // Taking a block from the host needs better grounds than a doubtful argument. Programs
-            // fill `Host` blocks while kernels run, so those are taken only when they are passed.
-            let reached = |block: &Block| {
-                !block.changes_hands() || (uses_stored_pointers && block.kind == MemoryKind::Shared)
-            };
-            self.blocks.extend(memory.blocks.select(reached));
-        }
-        self.blocks.sort_unstable_by_key(|block| block.address);
-        self.blocks.dedup_by_key(|block| block.address);
-
-        let svm = [Backend::FineSvm, Backend::CoarseSvm];
-        self.list(kernel, cl::CL_KERNEL_EXEC_INFO_SVM_PTRS, &svm)?;
-        self.list(kernel, cl::CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT, &[Backend::AddressedBuffer])?;
-        if memory.uses(Backend::Usm) {
-            self.allow_usm(kernel, indirect)?;
-        }
-        Ok(())
-    }
-
-    fn list(&self, kernel: cl_kernel, name: u32, backends: &[Backend]) -> Result<()> {
-        let Some(&used) = backends.iter().find(|&&it| self.memory.uses(it)) else { return Ok(()) };
-        let listed = self.blocks.iter().filter(|block| backends.contains(&block.backend));
-        let mut addresses: Vec<u64> = listed.map(|block| block.address).collect();
-        if addresses.is_empty() {
-            if driver_call!(clSetKernelExecInfo(kernel, name, 0, null())).is_ok() {
-                return Ok(());
-            }
-            // Older drivers refuse an empty list, and keep the last one.
-            addresses.push(self.memory.placeholder(used)?);
-        }
-        let bytes = size_of_val(addresses.as_slice());
-        driver_call!(clSetKernelExecInfo(kernel, name, bytes, addresses.as_ptr().cast()))
-    }
-
-    fn allow_usm(&self, kernel: cl_kernel, indirect: bool) -> Result<()> {
-        let (usm, allowed) = (self.memory.features.usm_access(), cl::cl_bool::from(indirect));
-        let (bytes, allowed) = (size_of_val(&allowed), (&raw const allowed).cast());
-        [
-            (usm.device, cl::CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL),
-            (usm.host, cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL),
-            (usm.shared, cl::CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL),
-        ]
-        .into_iter()
-        .filter(|&(supported, _)| supported)
-        .try_for_each(|(_, name)| driver_call!(clSetKernelExecInfo(kernel, name, bytes, allowed)))
+        declared.update(self.memory, kernel, self.lease.as_ref().map(|_| &self.reached))
     }
 
     /// Lets `enqueue` put the kernels on the queue, at a time when the device has their memory.
-    /// With `here`, see [`Queue::run_here`].
+    /// Even after a failure, the lease must be kept until they have ended.
     pub fn run(
         self,
-        queue: &mut Queue,
-        here: bool,
-        enqueue: impl FnOnce(&CommandQueue) -> Result<()>,
-    ) -> Result<()> {
-        let context = self.memory.context()?;
-        let lent: Vec<_> = self.blocks.iter().filter(|block| block.changes_hands()).collect();
-        if !lent.is_empty() {
-            return self.memory.hand_over.lend(context, queue, &lent, enqueue);
-        }
-        if here {
-            return queue.run_here(context, enqueue);
-        }
-        let outcome = enqueue(queue.for_work(context)?);
-        // Another thread may free a block that was declared only because it existed.
-        queue.hold(self.blocks);
-        outcome
+        queue: &mut DriverQueue,
+        enqueue: impl FnOnce(&mut DriverQueue) -> Result<()>,
+    ) -> (Result<()>, Option<Lease>) {
+        let outcome = match self.to_unmap.is_empty() {
+            true => enqueue(queue),
+            false => coarse::while_unmapped(queue, self.to_unmap, enqueue),
+        };
+        (outcome, self.lease)
     }
 }
 
@@ -212,7 +156,7 @@ impl Parameter<'_> {
 
     fn set_usm(&self, address: u64) -> Result<()> {
         let (session, pointer) = (self.memory.session()?, address as *const c_void);
-        // SAFETY: the type's promise; the driver does not follow the pointer.
+        // SAFETY: the kernel is live and this thread's alone; the driver does not follow the pointer.
         unsafe {
             extension_call!(
                 session,

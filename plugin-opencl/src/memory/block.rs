@@ -2,33 +2,37 @@
 
 use super::choice::Backend;
 use super::features::{Features, Usm};
-use super::invented::Invented;
 use super::session::{Session, extension_call};
-use crate::error::{DriverResult, missing};
+use super::synthetic::SyntheticAddress;
+use crate::driver_queue::DriverQueue;
+use crate::error::{DriverResult, driver_call, missing};
 use crate::lifetime;
 use crate::owned::{Object, Owned};
 use ompzc_plugin_api::{BLOCK_ALIGNMENT, Error, ErrorKind, MemoryKind, Result};
 use opencl_sys as cl;
+use parking_lot::Mutex;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 const CL_MEM_FLAGS_INTEL: u64 = 0x10001;
 
-/// Released when dropped, which may be after `free`: a launch holds every block that it declared.
+/// Released when dropped, which may be after `free`: see [`super::Lease`].
 pub struct Block {
     pub address: u64,
     pub bytes: u64,
     pub kind: MemoryKind,
     pub backend: Backend,
+    /// For a block that [`Self::is_mapped_svm`]. Whoever holds the lock decides which side has it.
+    pub is_mapped_now: Mutex<bool>,
     storage: Storage,
 }
 
 enum Storage {
     Heap,
-    Usm { session: Arc<Session>, in_process: bool },
+    Usm(Arc<Session>),
     Svm(Arc<Session>),
-    Buffer { buffer: Owned<Buffer>, _address: Option<Invented> },
+    Buffer { buffer: Owned<Buffer>, _address: Option<SyntheticAddress> },
 }
 
 struct Buffer(cl::cl_mem);
@@ -66,13 +70,10 @@ impl Block {
         request: Request,
     ) -> Result<Self> {
         let (address, storage) = match request.backend {
-            Backend::Usm => {
-                let address = allocate_usm(session, features.usm_access(), request)?;
-                (
-                    address,
-                    Storage::Usm { session: session.clone(), in_process: features.in_process },
-                )
-            }
+            Backend::Usm => (
+                allocate_usm(session, features.usm_access(), request)?,
+                Storage::Usm(session.clone()),
+            ),
             Backend::SystemSvm | Backend::FineSvm | Backend::CoarseSvm => {
                 (allocate_svm(session, request)?, Storage::Svm(session.clone()))
             }
@@ -81,15 +82,20 @@ impl Block {
                 (address, Storage::Buffer { buffer, _address: None })
             }
             Backend::PlainBuffer => {
-                let (address, buffer) = (Invented::reserve()?, allocate_buffer(session, request)?);
+                let (address, buffer) =
+                    (SyntheticAddress::reserve()?, allocate_buffer(session, request)?);
                 (address.address(), Storage::Buffer { buffer, _address: Some(address) })
             }
         };
-        Ok(Self::new(request, address, storage))
+        let block = Self::new(request, address, storage);
+        if block.is_mapped_svm() {
+            block.set_mapped_and_wait(true)?;
+        }
+        Ok(block)
     }
 
     fn new(Request { backend, kind, bytes }: Request, address: u64, storage: Storage) -> Self {
-        Self { address, bytes, kind, backend, storage }
+        Self { address, bytes, kind, backend, is_mapped_now: Mutex::new(false), storage }
     }
 
     pub fn pointer(&self) -> *mut c_void {
@@ -113,21 +119,54 @@ impl Block {
     }
 
     /// Whether it is mapped for the host, and has to be unmapped for a kernel.
-    pub fn changes_hands(&self) -> bool {
+    pub fn is_mapped_svm(&self) -> bool {
         self.is_host_visible() && self.backend == Backend::CoarseSvm
+    }
+
+    /// Queues a map or an unmap, unless the block is already so. `now` is its locked `is_mapped_now`.
+    pub fn set_mapped(&self, queue: &mut DriverQueue, now: &mut bool, wanted: bool) -> Result<()> {
+        if let Storage::Svm(session) = &self.storage
+            && *now != wanted
+        {
+            let (start, bytes, after) = (self.pointer(), self.bytes as usize, null());
+            let (wait, access) = (cl::CL_FALSE, cl::CL_MAP_READ | cl::CL_MAP_WRITE);
+            queue.enqueue(&session.context, |queue, event| match wanted {
+                true => {
+                    driver_call!(clEnqueueSVMMap(
+                        queue, wait, access, start, bytes, 0, after, event
+                    ))
+                }
+                false => driver_call!(clEnqueueSVMUnmap(queue, start, 0, after, event)),
+            })?;
+            *now = wanted;
+        }
+        Ok(())
+    }
+
+    fn set_mapped_and_wait(&self, wanted: bool) -> Result<()> {
+        let Storage::Svm(session) = &self.storage else { return Ok(()) };
+        let mut queue = session.mapping_queue.lock();
+        self.set_mapped(&mut queue, &mut self.is_mapped_now.lock(), wanted).and(queue.finish())
     }
 }
 
 impl Drop for Block {
+    /// Nobody can act on a failed release.
     fn drop(&mut self) {
+        if !lifetime::is_forked() && *self.is_mapped_now.get_mut() {
+            let _ = self.set_mapped_and_wait(false);
+        }
         let pointer = self.pointer();
-        // SAFETY: the pointer came from the matching allocator, and the last user has let go.
-        // Nobody can act on a failed release.
+        // SAFETY: the pointer came from the matching allocator. `free`'s caller vouches that no
+        // command uses the block, and a lease keeps it for those that were only told of it. So the
+        // free need not be `clMemBlockingFreeINTEL`, which would wait for unrelated kernels.
         unsafe {
             match &self.storage {
                 Storage::Heap => libc::free(pointer),
                 _ if lifetime::is_forked() => {}
-                Storage::Usm { session, in_process } => _ = free_usm(session, *in_process, pointer),
+                Storage::Usm(session) => {
+                    _ = extension_call!(session, clMemFreeINTEL(session.context.get(), pointer));
+                }
                 Storage::Svm(session) => _ = cl3::memory::svm_free(session.context.get(), pointer),
                 Storage::Buffer { .. } => {}
             }
@@ -182,23 +221,6 @@ fn allocate_usm(session: &Session, usm: Usm, request: Request) -> Result<u64> {
         0 if code == 0 => Err(returned_null(call)),
         0 => Err(code).during(call),
         address => Ok(address),
-    }
-}
-
-/// A GPU's driver counts a kernel with indirect access as using every block, so it has to wait for
-/// such kernels. On the CPU nothing needs to, and PoCL 7.1 crashes if it waits while another thread
-/// enqueues.
-///
-/// # Safety
-/// The block is live, and no unfinished work reads or writes it.
-unsafe fn free_usm(session: &Session, in_process: bool, pointer: *mut c_void) -> Result<()> {
-    let context = session.context.get();
-    // SAFETY: the caller's promise.
-    unsafe {
-        match in_process {
-            true => extension_call!(session, clMemFreeINTEL(context, pointer)),
-            false => extension_call!(session, clMemBlockingFreeINTEL(context, pointer)),
-        }
     }
 }
 

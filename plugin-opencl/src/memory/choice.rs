@@ -13,7 +13,7 @@ pub enum Backend {
     FineSvm,
     CoarseSvm,
     AddressedBuffer,
-    /// Its addresses are invented, and mean nothing to a kernel.
+    /// Its addresses are synthetic, and mean nothing to a kernel.
     PlainBuffer,
 }
 
@@ -134,7 +134,8 @@ impl Choice {
         capabilities.set(Capabilities::REACHES_HOST_MEMORY, features.reaches_host_memory());
         capabilities.set(Capabilities::SHARES_HOST_RAM, features.shares_ram);
         capabilities.set(Capabilities::HOST_VISIBLE_MEMORY, self.host_visible.is_some());
-        capabilities.set(Capabilities::HOST_VISIBLE_BY_TURNS, self.host_visible == Some(CoarseSvm));
+        capabilities
+            .set(Capabilities::COARSE_GRAINED_HOST_VISIBLE, self.host_visible == Some(CoarseSvm));
         capabilities
     }
 

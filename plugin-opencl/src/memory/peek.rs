@@ -1,62 +1,14 @@
 //! Reads a few bytes of device memory, as the queue's next kernel will find them.
 
+use super::allocator::Memory;
+use super::block::Block;
 use super::choice::Backend;
-use super::{Block, Memory, invented};
-use crate::queue::Queue;
+use super::synthetic;
+use crate::driver_queue::{DriverQueue, Effect};
 use ompzc_plugin_api::{Direction, Result, Transfer};
 
 /// No process has memory in its first page, so this is a member of a null pointer's target.
 const NULL_PAGE_END: u64 = 4096;
-
-/// A queue's unfinished copies to the device. Their sources show what the device will hold.
-#[derive(Default)]
-pub struct Uploads {
-    copies: Vec<Transfer>,
-    /// Unfinished commands of every kind.
-    commands: usize,
-}
-
-impl Uploads {
-    pub fn note_command(&mut self) {
-        self.commands += 1;
-    }
-
-    /// A copy that was made at once, or behind other work, is of no use here.
-    pub(super) fn note_upload(&mut self, transfer: &Transfer) {
-        if self.commands == self.copies.len() + 1 {
-            self.copies.push(*transfer);
-        }
-    }
-
-    pub fn clear(&mut self) {
-        self.copies.clear();
-        self.commands = 0;
-    }
-
-    /// `None` if there is other work, which may write either end of a copy.
-    pub fn if_alone(&self) -> Option<&[Transfer]> {
-        (self.commands == self.copies.len()).then_some(&self.copies)
-    }
-}
-
-#[derive(Debug, PartialEq, Eq)]
-enum Effect {
-    Untouched,
-    /// The bytes will be those at this host address.
-    CopiedFrom(u64),
-    PartlyWritten,
-}
-
-fn effect_of(uploads: &[Transfer], start: u64, end: u64) -> Effect {
-    let end_of = |copy: &Transfer| copy.destination + copy.bytes;
-    match uploads.iter().rfind(|copy| copy.destination < end && start < end_of(copy)) {
-        None => Effect::Untouched,
-        Some(copy) if copy.destination <= start && end <= end_of(copy) => {
-            Effect::CopiedFrom(copy.source + (start - copy.destination))
-        }
-        Some(_) => Effect::PartlyWritten,
-    }
-}
 
 impl Memory {
     /// The little-endian number of up to 8 bytes at `address`. `None` if that is not the device's
@@ -66,7 +18,7 @@ impl Memory {
     /// The queue's next kernel reads those bytes.
     pub unsafe fn peek(
         &self,
-        queue: &mut Queue,
+        queue: &mut DriverQueue,
         address: u64,
         bytes: usize,
         may_wait: bool,
@@ -80,7 +32,7 @@ impl Memory {
         let is_reachable = match &block {
             Some(block) => block.holds(address) && block.holds(end),
             None => {
-                let is_real = address >= NULL_PAGE_END && invented::block_start(address).is_none();
+                let is_real = address >= NULL_PAGE_END && synthetic::block_start(address).is_none();
                 is_real && self.features.reaches_host_memory()
             }
         };
@@ -88,9 +40,9 @@ impl Memory {
             return Ok(None);
         }
         let is_at_hand = block.as_deref().is_none_or(|block| self.is_in_host_ram(block));
-        let source = match queue.only_uploads().map(|uploads| effect_of(uploads, address, end)) {
-            Some(Effect::CopiedFrom(source)) => source,
-            Some(Effect::Untouched) if is_at_hand => address,
+        let source = match queue.effect_on(address, end) {
+            Effect::CopiedFrom(source) => source,
+            Effect::Untouched if is_at_hand => address,
             _ if !may_wait => return Ok(None),
             _ if is_at_hand => queue.finish().map(|()| address)?,
             _ => {
@@ -112,12 +64,12 @@ impl Memory {
     fn is_in_host_ram(&self, block: &Block) -> bool {
         let is_shared = block.is_host_visible() && self.features.shares_ram;
         block.backend == Backend::SystemSvm
-            || (!block.changes_hands()
+            || (!block.is_mapped_svm()
                 && (is_shared || self.choice.works_in_process(&self.features)))
     }
 
     /// The range lies within a block.
-    fn read_back(&self, queue: &mut Queue, source: u64, into: &mut [u8]) -> Result<()> {
+    fn read_back(&self, queue: &mut DriverQueue, source: u64, into: &mut [u8]) -> Result<()> {
         let (destination, bytes) = (into.as_mut_ptr() as u64, into.len() as u64);
         let transfer = Transfer { direction: Direction::DeviceToHost, destination, source, bytes };
         // SAFETY: both ranges outlive the wait, which happens on every path.
@@ -133,38 +85,4 @@ fn read_if_mapped(source: u64, into: &mut [u8]) -> bool {
     // SAFETY: `local` describes `into`, and the system call checks `remote`.
     let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
     read == into.len() as isize
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn upload(destination: u64, source: u64, bytes: u64) -> Transfer {
-        Transfer { direction: Direction::HostToDevice, destination, source, bytes }
-    }
-
-    #[test]
-    fn the_last_copy_over_a_range_decides_its_bytes() {
-        let uploads = [upload(100, 1000, 64), upload(108, 2000, 8)];
-        let effect = |start| effect_of(&uploads, start, start + 4);
-        assert_eq!([104, 112].map(effect), [Effect::CopiedFrom(1004), Effect::CopiedFrom(2004)]);
-        assert_eq!([96, 164].map(effect), [Effect::Untouched, Effect::Untouched]);
-        assert_eq!([106, 162].map(effect), [Effect::PartlyWritten, Effect::PartlyWritten]);
-    }
-
-    #[test]
-    fn other_work_hides_the_uploads_until_the_queue_is_finished() {
-        let mut uploads = Uploads::default();
-        let enqueue = |uploads: &mut Uploads| {
-            uploads.note_command();
-            uploads.note_upload(&upload(100, 1000, 8));
-        };
-        enqueue(&mut uploads);
-        assert_eq!(uploads.if_alone().map(<[_]>::len), Some(1));
-        uploads.note_command();
-        enqueue(&mut uploads);
-        assert!(uploads.if_alone().is_none());
-        uploads.clear();
-        assert_eq!(uploads.if_alone().map(<[_]>::len), Some(0));
-    }
 }

@@ -1,21 +1,21 @@
 //! Moves a shared range to a device that has its own RAM, ahead of the kernels that use it.
 
-use super::Memory;
+use super::allocator::Memory;
 use super::choice::Backend;
 use super::session::extension_call;
+use crate::driver_queue::DriverQueue;
 use crate::error::driver_call;
-use crate::queue::Queue;
 use ompzc_plugin_api::{MemoryKind, Result};
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 
 impl Memory {
     /// Only a hint, so a driver that declines it is no error.
-    pub fn prefetch(&self, queue: &mut Queue, address: u64, bytes: u64) -> Result<()> {
+    pub fn prefetch(&self, queue: &mut DriverQueue, address: u64, bytes: u64) -> Result<()> {
         let block = self.blocks.find(address);
         if bytes == 0
             || self.features.shares_ram
-            || block.as_ref().is_some_and(|it| !it.is_host_visible() || it.changes_hands())
+            || block.as_ref().is_some_and(|it| !it.is_host_visible() || it.is_mapped_svm())
         {
             return Ok(());
         }
@@ -25,20 +25,21 @@ impl Memory {
             None if self.features.reaches_host_memory() => !self.features.svm.system,
             None => return Ok(()),
         };
-        let (session, queue) = (self.session()?, self.commands(queue)?);
-        let (at, bytes, after, event) =
-            (address as *const c_void, bytes as usize, null(), null_mut());
-        let _ = if by_usm {
-            // SAFETY: the queue is live, and migration changes no value.
-            unsafe {
-                extension_call!(
-                    session,
-                    clEnqueueMigrateMemINTEL(queue, at, bytes, 0, 0, after, event)
-                )
-            }
-        } else {
-            driver_call!(clEnqueueSVMMigrateMem(queue, 1, &at, &bytes, 0, 0, after, event))
-        };
-        Ok(())
+        let session = self.session()?;
+        let (at, bytes, after) = (address as *const c_void, bytes as usize, null());
+        queue.enqueue(&session.context, |queue, event| {
+            let _ = if by_usm {
+                // SAFETY: the queue is live, and migration changes no value.
+                unsafe {
+                    extension_call!(
+                        session,
+                        clEnqueueMigrateMemINTEL(queue, at, bytes, 0, 0, after, event)
+                    )
+                }
+            } else {
+                driver_call!(clEnqueueSVMMigrateMem(queue, 1, &at, &bytes, 0, 0, after, event))
+            };
+            Ok(())
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! A device's context, with what can be learnt only once it exists.
 
+use crate::driver_queue::DriverQueue;
 use crate::error::DriverResult;
 use crate::owned::Owned;
 use ompzc_plugin_api::Result;
@@ -8,6 +9,7 @@ use opencl3::context::Context;
 use opencl3::device::Device;
 use opencl3::error_codes::ClError;
 use opencl3::platform::Platform;
+use parking_lot::Mutex;
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 
@@ -16,6 +18,8 @@ const CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL: cl::cl_mem_flags = 1 << 23;
 const LARGE_BLOCK_BUILD_OPTION: &str = "-cl-intel-greater-than-4GB-buffer-required";
 
 pub struct Session {
+    /// For mapping a block when it is made, and unmapping it when it is released.
+    pub mapping_queue: Mutex<DriverQueue>,
     pub context: Owned<Context>,
     pub device: Device,
     pub extensions: Extensions,
@@ -30,7 +34,8 @@ impl Session {
         // Other vendors may ignore the flag or give its bit another meaning.
         let intel = device.vendor_id().during("clGetDeviceInfo")? == INTEL;
         let unrestricted = intel && takes_unrestricted_size(&context)?;
-        Ok(Self { context, device, extensions: Extensions::find(platform), unrestricted })
+        let (mapping_queue, extensions) = (Mutex::default(), Extensions::find(platform));
+        Ok(Self { mapping_queue, context, device, extensions, unrestricted })
     }
 
     /// Whether a block may exceed `CL_DEVICE_MAX_MEM_ALLOC_SIZE`.
@@ -87,7 +92,6 @@ extensions! {
     clHostMemAllocINTEL: clHostMemAllocINTEL_t,
     clSharedMemAllocINTEL: clSharedMemAllocINTEL_t,
     clMemFreeINTEL: clMemFreeINTEL_t,
-    clMemBlockingFreeINTEL: clMemBlockingFreeINTEL_t,
     clEnqueueMemcpyINTEL: clEnqueueMemcpyINTEL_t,
     clEnqueueMemFillINTEL: clEnqueueMemFillINTEL_t,
     clEnqueueMigrateMemINTEL: clEnqueueMigrateMemINTEL_t,

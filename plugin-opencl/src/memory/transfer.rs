@@ -1,14 +1,17 @@
 //! Copies and fills. The driver call is picked from what lies at both ends.
 
+use super::allocator::{Memory, unreachable_address};
+use super::block::Block;
 use super::choice::Backend;
 use super::session::extension_call;
-use super::{Memory, invented, unreachable_address};
+use super::{coarse, synthetic};
+use crate::driver_queue::DriverQueue;
 use crate::error::driver_call;
-use crate::queue::Queue;
 use ompzc_plugin_api::{Direction, Error, ErrorKind, IMMEDIATE_COPY_BYTES, Result, Transfer};
-use opencl_sys::{CL_FALSE, cl_command_queue, cl_mem};
+use opencl_sys::{CL_FALSE, cl_mem};
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null;
+use std::sync::Arc;
 
 /// The most that passes through the host at a time between mapped SVM and the device.
 const STAGING_BYTES: usize = 4 << 20;
@@ -42,13 +45,13 @@ impl Memory {
     /// # Safety
     /// Both ranges are valid and disjoint until the queue is finished.
     #[inline]
-    pub unsafe fn copy(&self, queue: &mut Queue, transfer: &Transfer) -> Result<()> {
+    pub unsafe fn copy(&self, queue: &mut DriverQueue, transfer: &Transfer) -> Result<()> {
         let &Transfer { direction, destination, source, bytes } = transfer;
         if bytes == 0 {
             return Ok(());
         }
         if self.works_in_place(queue, bytes) {
-            // SAFETY: the caller's promise; this thread can stand in for the device.
+            // SAFETY: the caller vouches for both ranges, and this thread can touch the device's.
             unsafe { copy_here(destination as *mut c_void, source as *mut c_void, bytes as usize) };
             return Ok(());
         }
@@ -60,7 +63,7 @@ impl Memory {
             Direction::HostToDevice => self.host_place(source),
             _ => self.device_place(source, bytes)?,
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps both ranges valid and disjoint until the copy has ended.
         unsafe {
             match (to, from) {
                 (Mapped(_), _) | (_, Mapped(_)) => {
@@ -70,7 +73,7 @@ impl Memory {
             }
         }?;
         if direction == Direction::HostToDevice {
-            queue.uploads.note_upload(transfer);
+            queue.note_upload(transfer);
         }
         Ok(())
     }
@@ -79,7 +82,7 @@ impl Memory {
     /// The range is device memory until the queue is finished.
     pub unsafe fn fill(
         &self,
-        queue: &mut Queue,
+        queue: &mut DriverQueue,
         address: u64,
         bytes: u64,
         value: u8,
@@ -88,71 +91,49 @@ impl Memory {
             true => Host(address as *mut c_void),
             false => self.device_place(address, bytes)?,
         };
-        let (pattern, bytes) = ((&raw const value).cast(), bytes as usize);
+        let (pattern, bytes, after) = ((&raw const value).cast(), bytes as usize, null());
         match place {
             Host(at) | Mapped(at) => {
                 queue.finish()?;
-                let _mapped = matches!(place, Mapped(_)).then(|| self.hand_over.keep_mapped());
-                // SAFETY: the caller's promise.
+                let mut blocks = self.mapped_blocks([place]);
+                let _mapped = coarse::lock(&mut blocks);
+                // SAFETY: the caller vouches for the range, which the host can touch.
                 unsafe { at.cast::<u8>().write_bytes(value, bytes) };
                 Ok(())
             }
-            Svm(at) => {
-                let queue = self.commands(queue)?;
-                driver_call!(clEnqueueSVMMemFill(
-                    queue,
-                    at,
-                    pattern,
-                    1,
-                    bytes,
-                    0,
-                    null(),
-                    null_mut()
-                ))
-            }
-            Usm(at) => {
-                let (session, queue) = (self.session()?, self.commands(queue)?);
-                // SAFETY: the caller's promise; the driver copies the pattern before it returns.
-                unsafe {
-                    extension_call!(
-                        session,
-                        clEnqueueMemFillINTEL(queue, at, pattern, 1, bytes, 0, null(), null_mut())
-                    )
-                }
-            }
-            Buffer(buffer, at) => {
-                let (queue, none) = (self.commands(queue)?, null_mut());
-                driver_call!(clEnqueueFillBuffer(
-                    queue,
-                    buffer,
-                    pattern,
-                    1,
-                    at,
-                    bytes,
-                    0,
-                    null(),
-                    none
-                ))
-            }
+            Svm(at) => queue.enqueue(self.context()?, |queue, event| {
+                driver_call!(clEnqueueSVMMemFill(queue, at, pattern, 1, bytes, 0, after, event))
+            }),
+            // SAFETY: the caller vouches for the range; the driver copies the pattern at once.
+            Usm(at) => queue.enqueue(self.context()?, |queue, event| unsafe {
+                extension_call!(
+                    self.session()?,
+                    clEnqueueMemFillINTEL(queue, at, pattern, 1, bytes, 0, after, event)
+                )
+            }),
+            Buffer(to, at) => queue.enqueue(self.context()?, |queue, event| {
+                driver_call!(clEnqueueFillBuffer(queue, to, pattern, 1, at, bytes, 0, after, event))
+            }),
         }
     }
 
     /// A trip through the driver's queue costs more than a small `memcpy`.
     #[inline]
-    fn works_in_place(&self, queue: &Queue, bytes: u64) -> bool {
+    fn works_in_place(&self, queue: &DriverQueue, bytes: u64) -> bool {
         self.choice.works_in_process(&self.features)
             && bytes <= IMMEDIATE_COPY_BYTES
             && queue.is_idle()
     }
 
-    pub(super) fn commands(&self, queue: &mut Queue) -> Result<cl_command_queue> {
-        Ok(queue.for_work(self.context()?)?.get())
+    fn mapped_blocks<const N: usize>(&self, places: [Place; N]) -> Vec<Arc<Block>> {
+        let block = |place| if let Mapped(at) = place { self.blocks.find(at as u64) } else { None };
+        places.into_iter().filter_map(block).collect()
     }
 
     /// A buffer's device address may equal a host address, so only mapped blocks count here.
     fn host_place(&self, address: u64) -> Place {
         let mapped = self.choice.host_visible == Some(Backend::CoarseSvm)
-            && self.blocks.find(address).is_some_and(|block| block.changes_hands());
+            && self.blocks.find(address).is_some_and(|block| block.is_mapped_svm());
         if mapped { Mapped(address as *mut c_void) } else { Host(address as *mut c_void) }
     }
 
@@ -160,7 +141,7 @@ impl Memory {
         let pointer = address as *mut c_void;
         let Some(block) = self.blocks.find(address) else {
             return match self.choice.device {
-                _ if invented::block_start(address).is_some() => Err(unreachable_address(address)),
+                _ if synthetic::block_start(address).is_some() => Err(unreachable_address(address)),
                 _ if self.features.in_process => Ok(Host(pointer)),
                 // The program may have got it from the driver, through `interop`.
                 Backend::Usm => Ok(Usm(pointer)),
@@ -174,7 +155,7 @@ impl Memory {
         }
         Ok(match (block.backend, block.buffer()) {
             (_, Some(buffer)) => Buffer(buffer, (address - block.address) as usize),
-            _ if block.changes_hands() => Mapped(pointer),
+            _ if block.is_mapped_svm() => Mapped(pointer),
             (Backend::SystemSvm, _) => Host(pointer),
             // One family's calls know the other's host-visible memory only as host memory.
             (backend, _) if backend.name() != self.choice.device.name() => Host(pointer),
@@ -187,7 +168,7 @@ impl Memory {
     /// As for [`Self::copy`]. Neither place is `Mapped`.
     unsafe fn copy_between(
         &self,
-        queue: &mut Queue,
+        queue: &mut DriverQueue,
         to: Place,
         from: Place,
         bytes: usize,
@@ -197,13 +178,12 @@ impl Memory {
             && (queue.is_idle() || !self.features.svm.coarse)
         {
             queue.finish()?;
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller keeps both ranges valid and disjoint until the copy has ended.
             unsafe { copy_here(to, from, bytes) };
             return Ok(());
         }
-        let (session, queue) = (self.session()?, self.commands(queue)?);
-        let (wait, after, event) = (CL_FALSE, null(), null_mut());
-        match (to, from) {
+        let (session, wait, after) = (self.session()?, CL_FALSE, null());
+        queue.enqueue(&session.context, |queue, event| match (to, from) {
             (Buffer(to, at), Buffer(from, start)) => {
                 driver_call!(clEnqueueCopyBuffer(
                     queue, from, to, start, at, bytes, 0, after, event
@@ -220,7 +200,7 @@ impl Memory {
             (Host(to) | Svm(to), Host(from) | Svm(from)) => {
                 driver_call!(clEnqueueSVMMemcpy(queue, wait, to, from, bytes, 0, after, event))
             }
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller keeps both ranges valid and disjoint until the copy has ended.
             (Host(to) | Usm(to), Host(from) | Usm(from)) => unsafe {
                 extension_call!(
                     session,
@@ -231,7 +211,7 @@ impl Memory {
                 ErrorKind::Unsupported,
                 "one end of the copy is a buffer, and the other is not memory of this device",
             )),
-        }
+        })
     }
 
     /// Unmapping would take the whole block from the program's other threads, so the host does the
@@ -241,17 +221,18 @@ impl Memory {
     /// As for [`Self::copy`].
     unsafe fn copy_mapped(
         &self,
-        queue: &mut Queue,
+        queue: &mut DriverQueue,
         to: Place,
         from: Place,
         bytes: usize,
     ) -> Result<()> {
         queue.finish()?;
-        let _mapped = self.hand_over.keep_mapped();
+        let mut blocks = self.mapped_blocks([to, from]);
+        let _mapped = coarse::lock(&mut blocks);
         let unmarked = |place| if let Mapped(at) = place { Host(at) } else { place };
         let (to, from) = (unmarked(to), unmarked(from));
         if let (Host(_), Host(_)) = (to, from) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller keeps both ranges valid and disjoint until the copy has ended.
             return unsafe { self.copy_between(queue, to, from, bytes) }.and(queue.finish());
         }
         let mut staging = vec![0_u8; bytes.min(STAGING_BYTES)];
@@ -259,7 +240,7 @@ impl Memory {
         for done in (0..bytes).step_by(STAGING_BYTES) {
             for (to, from) in [(stage, from.skip(done)), (to.skip(done), stage)] {
                 let part = (bytes - done).min(STAGING_BYTES);
-                // SAFETY: the caller's promise; the staging area outlives the wait.
+                // SAFETY: one end is within the caller's range, and the other outlives the wait.
                 unsafe { self.copy_between(queue, to, from, part) }.and(queue.finish())?;
             }
         }
@@ -271,6 +252,6 @@ impl Memory {
 /// The ranges are disjoint, and this thread may touch them.
 #[inline]
 unsafe fn copy_here(to: *mut c_void, from: *mut c_void, bytes: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller vouches that the ranges are disjoint and accessible.
     unsafe { std::ptr::copy_nonoverlapping(from.cast::<u8>(), to.cast::<u8>(), bytes) };
 }

@@ -130,6 +130,8 @@ watched! {
         clFlush(queue)
         clFinish(queue)
         clWaitForEvents(count events)
+        clEnqueueMarkerWithWaitList(queue count after event)
+        clEnqueueBarrierWithWaitList(queue count after event)
 
         clCreateProgramWithSource(context count texts lengths; code)
         clCreateProgramWithBinary(context count devices lengths binaries statuses; code)

@@ -120,22 +120,21 @@ fn host_visible_memory_serves_several_threads() {
 }
 
 #[test]
-fn freeing_usm_waits_for_other_queues_only_on_a_gpu() {
+fn freeing_usm_waits_for_no_queue() {
     let program = kernels("memory/linked_blocks.c");
     for setup in every_setup().filter(|setup| setup.memory == "usm") {
         let (outcome, mut calls) = setup.run(&program).finish_with_calls();
         setup.check(&outcome);
         calls.retain(|call| call.ends_with("FreeINTEL"));
         calls.dedup();
-        let free = if setup.pose.is_some() { "clMemBlockingFreeINTEL" } else { "clMemFreeINTEL" };
-        assert_eq!(calls, [free], "{setup:?}");
+        assert_eq!(calls, ["clMemFreeINTEL"], "{setup:?}");
     }
 }
 
 #[test]
 fn a_freed_block_is_undeclared_even_where_an_empty_list_is_refused() {
     let program = kernels("memory/changing_kinds.c");
-    // Each launch sends a list of SVM blocks and one of buffers.
+    // Each launch changes the list of SVM blocks or that of buffers, and the second empties one.
     let run =
         posed(&program, "discrete-addresses").env("OMPZC_TEST_FAIL", "clSetKernelExecInfo:3:-30");
     super::passes_posed(run, "discrete-addresses");
@@ -232,6 +231,27 @@ fn later_steps_make_no_driver_allocation() {
             count_allocations(&calls)
         });
         assert!(one >= 3 && many == one, "{setup:?}: {one} and {many}");
+    }
+}
+
+/// A kernel is told what it may reach when that changes, and not at each launch.
+#[test]
+fn a_launch_tells_the_driver_nothing_of_unrelated_blocks() {
+    let program = kernels("memory/unrelated_blocks.c");
+    for setup in quick_setups().filter(|setup| !setup.plain) {
+        let calls = |blocks, rounds| {
+            let (outcome, mut calls) =
+                setup.run(&program).args([blocks, rounds]).finish_with_calls();
+            setup.check(&outcome);
+            calls.retain(|call| call.starts_with("clSet") || call.starts_with("clEnqueue"));
+            let lists = calls.iter().filter(|call| *call == "clSetKernelExecInfo").count();
+            (calls.len(), lists)
+        };
+        let (short, long, crowded) = (calls("0", "2"), calls("0", "6"), calls("40", "6"));
+        assert!(
+            short.1 > 0 && long.1 == short.1 && crowded == long,
+            "{setup:?}: {short:?} {long:?} {crowded:?}"
+        );
     }
 }
 

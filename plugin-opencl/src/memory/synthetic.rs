@@ -23,9 +23,9 @@ struct Slots {
 static SLOTS: Mutex<Slots> = Mutex::new(Slots { next: SPACE.start, vacant: Vec::new() });
 
 /// An address that is reserved until it is dropped.
-pub struct Invented(u64);
+pub struct SyntheticAddress(u64);
 
-impl Invented {
+impl SyntheticAddress {
     pub fn reserve() -> Result<Self> {
         let mut slots = SLOTS.lock();
         if let Some(address) = slots.vacant.pop() {
@@ -42,7 +42,7 @@ impl Invented {
     }
 }
 
-impl Drop for Invented {
+impl Drop for SyntheticAddress {
     fn drop(&mut self) {
         SLOTS.lock().vacant.push(self.0);
     }
@@ -59,7 +59,8 @@ mod tests {
 
     #[test]
     fn a_displaced_pointer_still_names_its_buffer() {
-        let (first, second) = (Invented::reserve().unwrap(), Invented::reserve().unwrap());
+        let (first, second) =
+            (SyntheticAddress::reserve().unwrap(), SyntheticAddress::reserve().unwrap());
         assert_ne!(first.address(), second.address());
         for start in [first.address(), second.address()] {
             for address in [start, start - (5 << 30), start + MAX_BLOCK_BYTES] {

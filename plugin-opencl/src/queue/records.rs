@@ -11,7 +11,7 @@ const WORD_BYTES: usize = 8;
 #[derive(Default)]
 pub struct Text {
     pub output: Vec<u8>,
-    pub first_complaint: Option<String>,
+    pub abort_message: Option<String>,
 }
 
 pub fn format(records: &[u8]) -> Text {
@@ -20,7 +20,7 @@ pub fn format(records: &[u8]) -> Text {
         let line =
             record.line().unwrap_or_else(|| b"(a printf call that cannot be formatted)\n".into());
         if kind == COMPLAINT {
-            text.first_complaint.get_or_insert_with(|| String::from_utf8_lossy(&line).into_owned());
+            text.abort_message.get_or_insert_with(|| String::from_utf8_lossy(&line).into_owned());
         } else {
             text.output.extend(line);
         }

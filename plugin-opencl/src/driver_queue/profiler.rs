@@ -8,13 +8,13 @@ use opencl3::event::Event;
 use std::collections::VecDeque;
 
 #[derive(Default)]
-pub struct Stopwatch {
+pub struct Profiler {
     /// It has been used, so the driver's queue is made with profiling.
     pub in_use: bool,
     running: bool,
     /// Set at the first command. Work done on the calling thread needs no marker.
     before: Option<Owned<Event>>,
-    laps: VecDeque<Option<[Owned<Event>; 2]>>,
+    intervals: VecDeque<Option<[Owned<Event>; 2]>>,
 }
 
 fn mark(queue: &CommandQueue) -> Result<Owned<Event>> {
@@ -23,7 +23,7 @@ fn mark(queue: &CommandQueue) -> Result<Owned<Event>> {
     marker.map(Owned::new).during("clEnqueueMarkerWithWaitList")
 }
 
-impl Stopwatch {
+impl Profiler {
     pub fn start(&mut self) {
         (self.in_use, self.running) = (true, true);
     }
@@ -39,17 +39,17 @@ impl Stopwatch {
     /// Returns whether it has put a marker on the queue.
     pub fn stop(&mut self, queue: Option<&CommandQueue>) -> Result<bool> {
         self.running = false;
-        let lap = match self.before.take().zip(queue) {
+        let interval = match self.before.take().zip(queue) {
             Some((before, queue)) => Some([before, mark(queue)?]),
             None => None,
         };
-        let marked = lap.is_some();
-        self.laps.push_back(lap);
+        let marked = interval.is_some();
+        self.intervals.push_back(interval);
         Ok(marked)
     }
 
     pub fn take(&mut self) -> Option<Timing> {
-        let [before, after] = self.laps.pop_front()??;
+        let [before, after] = self.intervals.pop_front()??;
         let (start, end) =
             (before.profiling_command_end().ok()?, after.profiling_command_end().ok()?);
         Some(Timing { start_ns: start, duration_ns: end.checked_sub(start)? })

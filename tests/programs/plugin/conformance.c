@@ -1,38 +1,10 @@
-// Checks a plugin against ompzc_plugin.h, on each of its devices, with no runtime in between.
-// Usage: plugin_conformance PLUGIN
-#include "check.h"
-#include <dlfcn.h>
-#include <ompzc_plugin.h>
-#include <pthread.h>
-
-static const ompzc_plugin *table;
-static void *device;
-
-// The failure's kind, or -1 for success.
-static int kind_of(ompzc_failure *failure) {
-  if (!failure) return -1;
-  int kind = failure->kind;
-  CHECK(failure->message.length > 0);
-  printf("note: %.*s\n", (int)failure->message.length, failure->message.data);
-  table->drop_failure(failure);
-  return kind;
-}
-
-#define OK(call) CHECK(kind_of(table->call) == -1)
-#define COPY(queue, to, from, bytes, way) \
-  OK(copy(device, queue, &(ompzc_transfer){(uint64_t)(to), (uint64_t)(from), bytes, way}))
-
-static uint64_t allocate(uint32_t kind, uint64_t bytes) {
-  uint64_t address = 0;
-  OK(allocate(device, kind, bytes, &address));
-  CHECK(address != 0 && address % OMPZC_BLOCK_ALIGNMENT == 0);
-  return address;
-}
+// Checks a plugin against ompzc_plugin.h, on each of its devices.
+// Usage: conformance PLUGIN
+#include "table.h"
 
 // At odd addresses inside blocks, in sizes on both sides of any fast path, with one wait at the end.
 static void *work_keeps_its_order(void *unused) {
-  void *queue = NULL;
-  OK(create_queue(device, &queue));
+  void *queue = new_queue();
   for (size_t bytes = 3; bytes < 1 << 23; bytes *= 131) {
     uint64_t a = allocate(OMPZC_DEVICE_BLOCK, bytes + 8), b = allocate(OMPZC_DEVICE_BLOCK, bytes + 8);
     unsigned char *in = malloc(bytes), *out = calloc(bytes + 8, 1), last = 7;
@@ -53,9 +25,41 @@ static void *work_keeps_its_order(void *unused) {
   return NULL;
 }
 
+// Each queue copies on what the one before it copied, so a wait that is missing shows as old bytes.
+static void events_order_queues_and_threads(void) {
+  enum { QUEUES = 3, BYTES = 16 << 20 };
+  void *queues[QUEUES], *events[QUEUES];
+  uint64_t blocks[QUEUES];
+  unsigned char *out = malloc(BYTES);
+  for (int i = 0; i < QUEUES; i++) queues[i] = new_queue(), blocks[i] = allocate(OMPZC_DEVICE_BLOCK, BYTES);
+  wait_and_drop(submit(queues[0]).event);
+  for (int round = 1; round <= 4; round++) {
+    for (int i = 0; i < QUEUES; i++) {
+      if (i > 0 && events[i - 1]) OK(queue_after(device, queues[i], events[i - 1]));
+      if (i == 0) OK(fill(device, queues[i], blocks[i], BYTES, round));
+      else COPY(queues[i], blocks[i] + BYTES - 1, blocks[i - 1] + BYTES - 1, 1, OMPZC_WITHIN_DEVICE);
+      if (i == QUEUES - 1) COPY(queues[i], out, blocks[i], BYTES, OMPZC_DEVICE_TO_HOST);
+      events[i] = submit(queues[i]).event;
+    }
+    // Every way to see the end.
+    void *last = events[QUEUES - 1];
+    pthread_t waiter;
+    if (round == 1) while (!has_ended(last)) {}
+    if (round == 2) pthread_create(&waiter, NULL, wait_and_drop, last), pthread_join(waiter, NULL), last = NULL;
+    if (round == 3) OK(finish(device, queues[QUEUES - 1]));
+    if (round == 4) OK(drop_queue(device, queues[QUEUES - 1]));
+    if (round == 4 && last) OK(wait_event(device, last));
+    CHECK(out[BYTES - 1] == round && has_ended(last));
+    events[QUEUES - 1] = last;
+    for (int i = 0; i < QUEUES; i++) wait_and_drop(events[i]);
+  }
+  for (int i = 0; i < QUEUES; i++) OK(free(device, OMPZC_DEVICE_BLOCK, blocks[i]));
+  for (int i = 0; i < QUEUES - 1; i++) OK(drop_queue(device, queues[i]));
+  free(out);
+}
+
 static void host_visible_memory_is_as_promised(const ompzc_device_info *info) {
-  void *queue = NULL;
-  OK(create_queue(device, &queue));
+  void *queue = new_queue();
   for (uint32_t kind = OMPZC_HOST_BLOCK; kind <= OMPZC_SHARED_BLOCK; kind++) {
     uint64_t address = 0, value = 0;
     if (!(info->capabilities & OMPZC_HOST_VISIBLE_MEMORY)) {
@@ -87,14 +91,9 @@ static void failures_have_their_kind(const ompzc_device_info *info) {
 
 int main(int argc, char **argv) {
   CHECK(argc == 2);
-  void *library = dlopen(argv[1], RTLD_NOW), *plugin = NULL;
-  CHECK(library && dlsym(library, "ompzc_plugin_table"));
-  table = ((const ompzc_plugin *(*)(void))dlsym(library, "ompzc_plugin_table"))();
-  CHECK(table->version == OMPZC_PLUGIN_VERSION && table->name.length > 0);
-  CHECK(table->size >= offsetof(ompzc_plugin, start_timing) && table->size <= sizeof *table);
-  size_t devices = 0;
-  OK(start(&(ompzc_options){OMPZC_MEMORY_AUTO}, &plugin, &devices));
-  CHECK(devices > 0);
+  size_t devices = start(argv[1], OMPZC_MEMORY_AUTO);
+  int has_events = table->size >= offsetof(ompzc_plugin, drop_event) + sizeof(void *) && table->submit;
+  CHECK(!has_events || (table->poll_event && table->wait_event && table->queue_after && table->drop_event));
   for (size_t index = 0; index < devices; index++) {
     ompzc_device_info info = {0};
     OK(describe(plugin, index, &info));
@@ -106,6 +105,7 @@ int main(int argc, char **argv) {
     pthread_t threads[4];
     for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, work_keeps_its_order, NULL);
     for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+    if (has_events) events_order_queues_and_threads(), puts("has events");
     printf("%s%s", info.capabilities & OMPZC_NATIVE_IMAGES ? "runs native\n" : "",
            info.capabilities & OMPZC_OPENCL_IMAGES ? "runs opencl\n" : "");
   }

@@ -1,0 +1,180 @@
+//! Allocates and frees a device's blocks, within its limits.
+
+use super::block::{Block, Request};
+use super::choice::{Backend, Choice};
+use super::features::Features;
+use super::index::BlockIndex;
+use super::session::Session;
+use super::synthetic;
+use ompzc_plugin_api::{Error, ErrorKind, MemoryKind, Result};
+use opencl3::context::Context;
+use opencl3::device::Device;
+use opencl3::platform::Platform;
+use parking_lot::Mutex;
+use std::sync::{Arc, OnceLock};
+
+pub struct Memory {
+    platform: Platform,
+    device: Device,
+    pub(super) features: Features,
+    pub(super) choice: Choice,
+    /// Made at first need: a native image under zero-copy never has any.
+    session: OnceLock<Arc<Session>>,
+    opening: Mutex<()>,
+    pub(super) blocks: Arc<BlockIndex>,
+    placeholders: Mutex<Vec<Block>>,
+}
+
+/// Device memory that the plugin uses itself. No unfinished work may use it when it is dropped.
+pub struct OwnedBlock {
+    address: u64,
+    blocks: Arc<BlockIndex>,
+}
+
+impl OwnedBlock {
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for OwnedBlock {
+    fn drop(&mut self) {
+        self.blocks.remove(self.address);
+    }
+}
+
+impl Memory {
+    pub fn new(platform: Platform, device: Device, features: Features, choice: Choice) -> Self {
+        Self {
+            platform,
+            device,
+            features,
+            choice,
+            session: OnceLock::new(),
+            opening: Mutex::new(()),
+            blocks: Arc::default(),
+            placeholders: Mutex::default(),
+        }
+    }
+
+    /// A failure is not remembered, since the runtime may release memory and try again.
+    pub(super) fn session(&self) -> Result<&Arc<Session>> {
+        crate::lifetime::check_driver()?;
+        if let Some(session) = self.session.get() {
+            return Ok(session);
+        }
+        let _only_opener = self.opening.lock();
+        if let Some(session) = self.session.get() {
+            return Ok(session);
+        }
+        let session = Session::open(self.platform, self.device)?;
+        Ok(self.session.get_or_init(|| Arc::new(session)))
+    }
+
+    pub fn context(&self) -> Result<&Context> {
+        Ok(&self.session()?.context)
+    }
+
+    /// What every program must be built with in order to address this memory.
+    pub fn build_options(&self) -> Result<&'static str> {
+        Ok(self.session()?.build_options())
+    }
+
+    /// Whether a device address means the same to a kernel, so that memory can hold one.
+    pub fn has_stable_addresses(&self) -> bool {
+        self.choice.has_stable_addresses()
+    }
+
+    /// Whether a pointer parameter needs an offset beside it. A buffer can be passed only whole, and
+    /// a driver may refuse a pointer that an array section has moved out of its block.
+    pub fn needs_offsets(&self) -> bool {
+        !self.is_flat()
+    }
+
+    /// Whether every address is the process's own, so that the driver need be told of no block.
+    pub(super) fn is_flat(&self) -> bool {
+        let flat = |backend| matches!(backend, Backend::SystemSvm | Backend::FineSvm);
+        self.features.in_process
+            && flat(self.choice.device)
+            && self.choice.host_visible.is_none_or(flat)
+    }
+
+    pub(super) fn uses(&self, backend: Backend) -> bool {
+        self.choice.device == backend || self.choice.host_visible == Some(backend)
+    }
+
+    pub fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<u64> {
+        let backend = match kind {
+            MemoryKind::Device => self.choice.device,
+            MemoryKind::Host | MemoryKind::Shared => self.choice.host_visible.ok_or_else(|| {
+                Error::new(ErrorKind::Unsupported, "the device has no host-visible memory")
+            })?,
+        };
+        let request = Request { backend, kind, bytes };
+        self.check_room(request)?;
+        let block = match backend {
+            Backend::SystemSvm => Block::on_heap(request)?,
+            _ => Block::from_driver(self.session()?, &self.features, request)?,
+        };
+        let address = block.address;
+        self.blocks.insert(block);
+        Ok(address)
+    }
+
+    pub fn allocate_owned(&self, bytes: u64) -> Result<OwnedBlock> {
+        let address = self.allocate(MemoryKind::Device, bytes)?;
+        Ok(OwnedBlock { address, blocks: self.blocks.clone() })
+    }
+
+    /// A block that is never freed, to declare to a kernel that is to reach none.
+    pub(super) fn placeholder(&self, backend: Backend) -> Result<u64> {
+        let mut blocks = self.placeholders.lock();
+        if let Some(block) = blocks.iter().find(|block| block.backend == backend) {
+            return Ok(block.address);
+        }
+        let request = Request { backend, kind: MemoryKind::Device, bytes: 1 };
+        let block = Block::from_driver(self.session()?, &self.features, request)?;
+        let address = block.address;
+        blocks.push(block);
+        Ok(address)
+    }
+
+    fn check_room(&self, Request { backend, kind, bytes }: Request) -> Result<()> {
+        let (limit, total) = (self.block_limit(backend)?, self.features.total_bytes);
+        let used = self.blocks.device_bytes();
+        let why = if bytes > limit {
+            format!("a block of {bytes} bytes is over the device's limit of {limit}")
+        } else if kind == MemoryKind::Device && used + bytes > total {
+            // Drivers and Linux both promise more than they have, and fail when it is first used.
+            format!("{used} of the device's {total} bytes are in use")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::OutOfMemory, why))
+    }
+
+    fn block_limit(&self, backend: Backend) -> Result<u64> {
+        let unrestricted = backend == Backend::SystemSvm || self.session()?.is_unrestricted();
+        let Features { total_bytes, max_block_bytes, .. } = self.features;
+        let limit = if unrestricted { total_bytes } else { max_block_bytes };
+        Ok(if backend == Backend::PlainBuffer {
+            limit.min(synthetic::MAX_BLOCK_BYTES)
+        } else {
+            limit
+        })
+    }
+
+    /// Waits for no kernel: the block goes back to the driver once those that were told of it end.
+    ///
+    /// # Safety
+    /// No unfinished work reads or writes the block.
+    pub unsafe fn free(&self, address: u64) -> Result<()> {
+        self.blocks.remove(address).then_some(()).ok_or_else(|| {
+            Error::new(ErrorKind::Failed, format!("{address:#x} is not a block of this device"))
+        })
+    }
+}
+
+pub fn unreachable_address(address: u64) -> Error {
+    Error::new(ErrorKind::Failed, format!("{address:#x} is not memory that the device can reach"))
+}
