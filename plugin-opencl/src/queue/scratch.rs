@@ -7,6 +7,7 @@ use crate::error::{not_retryable, warn};
 use crate::memory::{Memory, OwnedBlock};
 use ompzc_loader::opencl_image::scratch as layout;
 use ompzc_plugin_api::{Direction, Error, ErrorKind, Result, Transfer};
+use std::sync::LazyLock;
 
 /// Enough for most launches, so that the block seldom grows.
 const MIN_BYTES: u64 = layout::TEAMS_AT + (1 << 20);
@@ -25,8 +26,16 @@ impl Scratch {
         let bytes = bytes.max(MIN_BYTES);
         let block = memory.allocate_owned(bytes.saturating_add(layout::ALIGNMENT))?;
         let scratch = Self { block, bytes, status: vec![0; layout::STATUS_BYTES as usize] };
-        // SAFETY: the range is the start of the new block.
-        unsafe { memory.fill(queue, scratch.address(), layout::RECORDS_AT, 0) }?;
+        // A fill of the process's own heap would wait for the queue's earlier work.
+        static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; layout::RECORDS_AT as usize]);
+        let transfer = Transfer {
+            direction: Direction::HostToDevice,
+            destination: scratch.address(),
+            source: ZEROS.as_ptr() as u64,
+            bytes: layout::RECORDS_AT,
+        };
+        // SAFETY: the source is a static, and the destination is the start of the new block.
+        unsafe { memory.copy(queue, &transfer) }?;
         Ok(scratch)
     }
 

@@ -153,7 +153,7 @@ static void a_forked_child_cannot_wait(void) {
 
 int main(int argc, char **argv) {
   CHECK(argc == 6);
-  alarm(120);
+  alarm(60);
   start(argv[1], atoi(argv[2]));
   OK(open(plugin, 0, &device));
   static uint8_t bytes[1 << 20];
