@@ -3,10 +3,11 @@
 use crate::{ompzc, product_folder, repository, succeed};
 use ompzc_loader::binary::Binary;
 use ompzc_loader::opencl_image::{Image, MAGIC};
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 use tempfile::TempDir;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,12 +29,12 @@ pub struct Build {
     folder: Option<Arc<TempDir>>,
 }
 
-/// An executable or library, usually in a temporary folder.
+/// An executable or library, in a temporary folder.
 #[derive(Clone)]
 pub struct Program {
     pub path: PathBuf,
     pub compiler: Compiler,
-    folder: Option<Arc<TempDir>>,
+    folder: Arc<TempDir>,
 }
 
 impl Build {
@@ -63,7 +64,7 @@ impl Build {
     /// Puts the result in the folder of `other`, whose libraries it can then link with `-l`.
     pub fn beside(self, other: &Program) -> Self {
         let folder = other.folder().display();
-        Self { folder: other.folder.clone(), ..self }
+        Self { folder: Some(Arc::clone(&other.folder)), ..self }
             .flags([format!("-L{folder}"), format!("-Wl,-rpath,{folder}")])
     }
 
@@ -75,12 +76,27 @@ impl Build {
         let path = folder.path().join(self.output);
         command.args(["-O1", "-g", "-I"]).arg(repository().join("tests/programs"));
         command.arg(&self.source).args(self.flags).arg("-o").arg(&path).current_dir(folder.path());
-        (command, Program { path, compiler: self.compiler, folder: Some(folder) })
+        (command, Program { path, compiler: self.compiler, folder })
     }
 
+    /// A program of the repository is compiled once, and each caller gets a copy in its own folder.
     pub fn build(self) -> Program {
+        type Bytes = Arc<OnceLock<Vec<u8>>>;
+        static BUILT: Mutex<BTreeMap<String, Bytes>> = Mutex::new(BTreeMap::new());
+        let Self { source, compiler, flags, output, folder } = &self;
+        let is_shared = folder.is_none() && source.starts_with(repository());
+        let key = format!("{source:?} {compiler:?} {flags:?} {output}");
         let (mut command, program) = self.command();
-        succeed(&mut command);
+        if !is_shared {
+            succeed(&mut command);
+            return program;
+        }
+        let slot = Arc::clone(BUILT.lock().unwrap().entry(key).or_default());
+        let bytes = slot.get_or_init(|| {
+            succeed(&mut command);
+            std::fs::read(&program.path).unwrap()
+        });
+        write_executable(&program.path, bytes);
         program
     }
 }
@@ -120,12 +136,6 @@ impl Program {
         self.path.parent().unwrap()
     }
 
-    /// Moves it out of its temporary folder, which a static would never remove.
-    pub fn kept_at(self, path: PathBuf) -> Self {
-        succeed(Command::new("install").arg("-D").arg(&self.path).arg(&path));
-        Self { path, folder: None, ..self }
-    }
-
     /// Its opencl image.
     pub fn image(&self) -> Image {
         let bytes = std::fs::read(&self.path).unwrap();
@@ -138,11 +148,15 @@ impl Program {
     pub fn patched(&self, name: &str, change: impl FnOnce(&mut Vec<u8>)) -> Self {
         let (mut bytes, path) = (std::fs::read(&self.path).unwrap(), self.folder().join(name));
         change(&mut bytes);
-        // A file that this process wrote may still be open in a child that another test has just
-        // forked, and could not be run. So `install` writes it.
-        let draft = path.with_extension("draft");
-        std::fs::write(&draft, bytes).unwrap();
-        succeed(Command::new("install").arg(draft).arg(&path));
+        write_executable(&path, &bytes);
         Self { path, ..self.clone() }
     }
+}
+
+/// A file that this process wrote may still be open in a child that another test has just forked,
+/// and could not be run. So `install` writes it.
+fn write_executable(path: &Path, bytes: &[u8]) {
+    let draft = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&draft, bytes).unwrap();
+    succeed(Command::new("install").arg(draft.path()).arg(path));
 }

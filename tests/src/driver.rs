@@ -1,6 +1,6 @@
 //! The OpenCL drivers that kernels are tested on.
 
-use crate::{Mode, Outcome, Run, conda_prefix, product_folder};
+use crate::{Mode, Outcome, Run, conda_prefix, is_quick, product_folder};
 use std::ffi::OsString;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -12,18 +12,23 @@ pub enum Driver {
     Oclgrind,
 }
 
-/// The real ones. `scripts/setup.sh` sets the variable where it cannot install conda-forge's.
+/// The real ones, or only the quickest in a quick run of the tests.
 pub fn drivers() -> Vec<Driver> {
-    match std::env::var_os("ONLY_DEBIAN_DRIVERS") {
-        Some(_) => vec![Driver::DebianPocl],
-        None => vec![Driver::DebianPocl, Driver::CondaPocl, Driver::Intel],
+    if is_quick() || Driver::quickest() == Driver::DebianPocl {
+        return vec![Driver::quickest()];
     }
+    vec![Driver::DebianPocl, Driver::CondaPocl, Driver::Intel]
 }
 
 impl Driver {
     /// For tests that any driver suits: the one that builds kernels soonest.
+    /// `scripts/setup.sh` sets the variable where it cannot install conda-forge's drivers.
     pub fn quickest() -> Self {
-        drivers().pop().unwrap()
+        if std::env::var_os("ONLY_DEBIAN_DRIVERS").is_some() {
+            Self::DebianPocl
+        } else {
+            Self::Intel
+        }
     }
 
     pub fn name(self) -> &'static str {
@@ -66,14 +71,18 @@ impl Run<'_> {
         driver.variables().into_iter().fold(self, |run, (name, value)| run.env(name, value))
     }
 
-    /// Checks that the program succeeded quietly, with OpenCL C kernels, in the mode asked for.
+    /// Checks that the program succeeded quietly and untraced, with OpenCL C kernels, in the mode asked for.
     #[track_caller]
     pub fn passes_as_kernels(self, driver: Driver, zero_copy: bool) -> Outcome {
-        let outcome = self.driver(driver).mode(Mode { plugin: "opencl", zero_copy }).finish();
-        outcome.assert_passed().assert_ran_on("opencl", "opencl");
-        for device in outcome.events("device") {
-            assert_eq!(device["zero_copy"], zero_copy, "{}", outcome.context());
-        }
+        let run = self.driver(driver).mode(Mode { plugin: "opencl", zero_copy });
+        let outcome = run.untraced_on("opencl").env("OMPZC_IMAGE", "opencl").finish();
+        outcome.assert_passed();
         outcome
+    }
+
+    /// The same with a trace.
+    #[track_caller]
+    pub fn traced_as_kernels(self, driver: Driver, zero_copy: bool) -> Outcome {
+        self.driver(driver).passes_traced(Mode { plugin: "opencl", zero_copy })
     }
 }

@@ -26,6 +26,11 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// Whether `scripts/test` has asked for narrow matrices of drivers, poses and seeds.
+pub fn is_quick() -> bool {
+    std::env::var_os("OMPZC_TEST_QUICK").is_some()
+}
+
 /// The folder with `ompzc` and its libraries, built in the tests' own profile.
 pub fn product_folder() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();

@@ -9,11 +9,12 @@ pub struct Outcome {
     pub stdout: String,
     pub stderr: String,
     pub trace: Vec<Value>,
+    is_traced: bool,
 }
 
 impl Outcome {
     /// Every line of the trace must be whole, however the program ended.
-    pub(crate) fn new(command: String, output: &Output, trace: &str) -> Self {
+    pub(crate) fn new(command: String, output: &Output, trace: &str, is_traced: bool) -> Self {
         let parse =
             |line| serde_json::from_str(line).unwrap_or_else(|_| panic!("bad trace line {line}"));
         Self {
@@ -22,6 +23,7 @@ impl Outcome {
             stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
             stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
             trace: trace.lines().map(parse).collect(),
+            is_traced,
         }
     }
 
@@ -31,7 +33,9 @@ impl Outcome {
         format!("\n{command}\nended with {status}\n-- stdout\n{stdout}-- stderr\n{stderr}")
     }
 
+    #[track_caller]
     pub fn events(&self, kind: &str) -> Vec<&Value> {
+        assert!(self.is_traced, "this run had no trace{}", self.context());
         self.trace.iter().filter(|line| line["event"] == kind).collect()
     }
 

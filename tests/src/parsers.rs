@@ -1,5 +1,5 @@
-//! Each parser that reads a user's bytes, with what then uses its result. The fuzzer calls these, and
-//! the tests call them on what it found. Each returns whether the input was accepted.
+//! Each parser that reads a user's bytes, with what then uses its result. The fuzzer and the
+//! tests call these. Each returns whether the input was accepted.
 
 use ompzc_loader::binary::Binary;
 use ompzc_loader::container::read_containers;

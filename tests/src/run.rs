@@ -1,4 +1,4 @@
-//! Runs a test program on ompzc, with a trace.
+//! Runs a test program on ompzc: with a trace, or untraced as most users run it.
 
 use crate::{Compiler, Outcome, Program, clean, product_folder};
 use std::ffi::{OsStr, OsString};
@@ -36,15 +36,23 @@ impl Program {
         Run { program: self, options, arguments, variables, stack_limit: None }
     }
 
-    /// Runs in one mode, and checks that the program succeeded quietly and really ran that way.
+    /// Runs untraced in one mode, and checks that the program succeeded quietly. A device that cannot
+    /// give zero-copy would warn.
+    #[track_caller]
     pub fn passes_in(&self, mode: Mode, arguments: &[&str]) -> Outcome {
-        let outcome = self.run().mode(mode).args(arguments).finish();
-        let image = if self.compiler == Compiler::Ompzc { "opencl" } else { "native" };
-        outcome.assert_passed().assert_ran_on(mode.plugin, image);
-        for device in outcome.events("device") {
-            assert_eq!(device["zero_copy"], mode.zero_copy, "{}", outcome.context());
-        }
+        let outcome = self.run().mode(mode).untraced_on(mode.plugin).args(arguments).finish();
+        outcome.assert_passed();
         outcome
+    }
+
+    /// The same with a trace, which must show that it ran that way.
+    #[track_caller]
+    pub fn traced_in(&self, mode: Mode, arguments: &[&str]) -> Outcome {
+        self.run().args(arguments).passes_traced(mode)
+    }
+
+    fn kind_of_image(&self) -> &'static str {
+        if self.compiler == Compiler::Ompzc { "opencl" } else { "native" }
     }
 
     pub fn passes_in_every_mode(&self, arguments: &[&str]) {
@@ -58,6 +66,24 @@ impl Run<'_> {
     pub fn mode(self, mode: Mode) -> Self {
         self.env("OMPZC_PLUGIN", mode.plugin)
             .env("OMPZC_ZERO_COPY", if mode.zero_copy { "on" } else { "off" })
+    }
+
+    /// With no trace to show where the kernels ran, any other place is made an error.
+    pub fn untraced_on(self, plugin: &str) -> Self {
+        let image = self.program.kind_of_image();
+        let run = self.env("OMPZC_TRACE", "").env("OMP_TARGET_OFFLOAD", "mandatory");
+        run.env("OMPZC_PLUGIN", plugin).env("OMPZC_IMAGE", image)
+    }
+
+    #[track_caller]
+    pub fn passes_traced(self, mode: Mode) -> Outcome {
+        let image = self.program.kind_of_image();
+        let outcome = self.mode(mode).finish();
+        outcome.assert_passed().assert_ran_on(mode.plugin, image);
+        for device in outcome.events("device") {
+            assert_eq!(device["zero_copy"], mode.zero_copy, "{}", outcome.context());
+        }
+        outcome
     }
 
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
@@ -106,10 +132,11 @@ impl Run<'_> {
             command.arg("prlimit").arg(format!("--stack={limit}:"));
         }
         command.args(launcher).arg(&self.program.path).args(self.arguments);
+        let is_traced = !self.variables.contains(&("OMPZC_TRACE".into(), OsString::new()));
         command.env("OMPZC_TRACE", traces.path().join("%r")).envs(self.variables);
         let output = command.output().unwrap();
         let file = std::fs::read_dir(&traces).unwrap().next();
         let trace = file.map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap());
-        Outcome::new(format!("{command:?}"), &output, &trace.unwrap_or_default())
+        Outcome::new(format!("{command:?}"), &output, &trace.unwrap_or_default(), is_traced)
     }
 }

@@ -23,7 +23,7 @@ fn map_types_members_and_pointers() {
 fn a_late_attachment_moves_its_holder_only_while_that_is_safe() {
     let outcome = Build::new("maps.c")
         .build()
-        .passes_in(SHARING, &["a_pointer_is_attached_to_a_global_later"]);
+        .traced_in(SHARING, &["a_pointer_is_attached_to_a_global_later"]);
     let reasons: Vec<_> =
         outcome.events("attach").iter().map(|it| it["reason"].as_str().unwrap()).collect();
     assert!(
@@ -46,7 +46,7 @@ fn a_mapped_struct_leaves_with_its_construct() {
 fn nested_mappers() {
     for program in from_both_compilers("mappers.c", &[]) {
         for mode in [COPIES, SHARING] {
-            program.passes_in(
+            program.traced_in(
                 mode,
                 &[
                     "modifiers_reach_the_components",
@@ -54,14 +54,8 @@ fn nested_mappers() {
                     "a_mapper_may_leave_the_first_member_out",
                 ],
             );
-            // Its trace would have half a million lines.
-            program
-                .run()
-                .mode(mode)
-                .env("OMPZC_TRACE", "")
-                .env("OMP_TARGET_OFFLOAD", "mandatory")
-                .finish()
-                .assert_passed();
+            // A trace of all the cases would have half a million lines.
+            program.passes_in(mode, &[]);
         }
     }
 }
@@ -107,7 +101,7 @@ fn unified_shared_memory() {
     for program in from_both_compilers("unified.c", &[]) {
         for plugin in ["opencl", "host"] {
             assert_eq!(
-                program.passes_in(Mode { plugin, zero_copy: true }, &[]).storage_of("near"),
+                program.traced_in(Mode { plugin, zero_copy: true }, &[]).storage_of("near"),
                 "copy"
             );
         }

@@ -1,9 +1,14 @@
-//! What the fuzzer found, and inputs that are built to be expensive.
+//! Damaged inputs, and inputs that are built to be expensive.
 
+use ompzc_loader::binary::Binary;
+use ompzc_loader::opencl_image::formula::Formula;
+use ompzc_loader::opencl_image::{Globals, Image, Kernel, Parameter, Shape, Variant};
+use ompzc_tests::Build;
 use ompzc_tests::parsers::PARSERS;
-use ompzc_tests::{Build, repository};
 use serde_json::Value;
 use std::collections::BTreeSet;
+
+const CONTAINER_MAGIC: [u8; 4] = [0x10, 0xff, 0x10, 0xad];
 
 fn accepts(parser: &str, bytes: &[u8]) -> bool {
     PARSERS.iter().find(|it| it.0 == parser).unwrap().1(bytes)
@@ -13,14 +18,43 @@ fn words(values: &[u64]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
+/// Of an image with one flat kernel.
+fn sound_tables() -> String {
+    let extents = vec![Formula::Argument(0)];
+    let variants = vec![Variant { shape: Shape::Flat, extents, ..Variant::default() }];
+    let kernel = Kernel { parameters: vec![Parameter::Scalar], variants, ..Kernel::default() };
+    let globals = Globals { bytes: 16, ..Globals::default() };
+    serde_json::to_string(&Image { kernels: vec![kernel], globals, ..Image::default() }).unwrap()
+}
+
 #[test]
-fn junk_is_refused_and_no_input_that_the_fuzzer_found_panics() {
-    for (name, parser) in PARSERS {
+fn a_sound_input_is_accepted_junk_is_refused_and_no_damage_panics() {
+    let program = Build::new("globals.c").flags(["-s"]).build();
+    let binary = std::fs::read(&program.path).unwrap();
+    let container = &binary[binary.windows(4).position(|it| it == CONTAINER_MAGIC).unwrap()..];
+    let length = u64::from_le_bytes(container[8..16].try_into().unwrap());
+    let trace: String = program.run().finish().trace.iter().map(|it| format!("{it}\n")).collect();
+    let inputs: [Vec<u8>; PARSERS.len()] = [
+        container[..length as usize].into(),
+        [words(&[0, 0, 32, 64, 1, 64, 0, 0]), b"name\0".into()].concat(),
+        Binary::parse(&binary).unwrap().containers[0].image.into(),
+        binary.clone(),
+        sound_tables().into(),
+        trace.into(),
+        "OMPZC_POOL_LIMIT=12M\nOMPZC_ZERO_COPY=on".into(),
+    ];
+    for ((name, parser), sound) in PARSERS.into_iter().zip(inputs) {
+        assert!(parser(&sound), "{name}");
         assert!(!parser(&[&b"OMPZC_POOL_LIMIT="[..], &[0xff; 4096]].concat()), "{name}");
-        let found = std::fs::read_dir(repository().join("tests/fuzz/found").join(name));
-        for file in found.into_iter().flatten() {
-            parser(&std::fs::read(file.unwrap().path()).unwrap());
+        // Headers come first, so the places grow ever further apart.
+        let places = std::iter::successors(Some(0), |at| Some(at + 1 + at / 64));
+        let mut refusals = 0;
+        for at in places.take_while(|&at| at < sound.len()) {
+            let mut damaged = sound.clone();
+            damaged[at] ^= 0xff;
+            refusals += usize::from(!parser(&damaged)) + usize::from(!parser(&sound[..at]));
         }
+        assert!(refusals > 0, "{name}");
     }
 }
 
@@ -49,9 +83,10 @@ fn no_number_in_a_trace_overflows_a_total() {
 #[test]
 fn deep_nesting_is_refused() {
     let tables = |depth| {
-        let formula = format!("{}0{}", "[".repeat(depth), "]".repeat(depth));
-        format!(r#"{{"prelude":"","kernels":[{{"variants":[{{"extents":[{formula}]}}]}}]}}"#)
+        let (before, after) = (r#"{"load":[8,"#.repeat(depth), "]}".repeat(depth));
+        sound_tables().replace(r#"{"argument":0}"#, &format!(r#"{before}{{"argument":0}}{after}"#))
     };
+    assert!(tables(20).len() > tables(0).len() && accepts("opencl-image", tables(20).as_bytes()));
     assert!(!accepts("opencl-image", tables(1_000_000).as_bytes()));
 }
 

@@ -13,7 +13,7 @@ fn program() -> Program {
 fn only_the_bulk_transfers_move_data_and_zero_copy_elides_them() {
     let program = program();
     for mode in MODES {
-        let outcome = program.passes_in(mode, &VALID);
+        let outcome = program.traced_in(mode, &VALID);
         let transfers = outcome.events("transfer");
         let names: Vec<_> = transfers.iter().map(|it| it["name"].as_str().unwrap()).collect();
         assert_eq!(names, ["gain", "in", "out", "in", "out", "in", "out"]);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 fn only_globals_are_copied_under_zero_copy() {
     let program = Build::new("globals.c").build();
     for mode in MODES {
-        let outcome = program.passes_in(mode, &[]);
+        let outcome = program.traced_in(mode, &[]);
         let (said, storage) =
             if mode.zero_copy { ("shared", "shared") } else { ("copied", "copy") };
         assert_eq!(outcome.stdout, format!("heap: {said}\n"));
@@ -38,7 +38,7 @@ fn elided_transfers_stand_exactly_where_copy_mode_copies() {
     for source in ["globals.c", "presence.c", "mapper_release.c", "same_storage_twice.c"] {
         let program = Build::new(source).build();
         let [shared, copied] = [true, false]
-            .map(|zero_copy| program.passes_in(Mode { plugin: "host", zero_copy }, &[]));
+            .map(|zero_copy| program.traced_in(Mode { plugin: "host", zero_copy }, &[]));
         assert!(copied.events("transfer").iter().all(|it| it["elided"] == false));
         assert_eq!(transfers(shared), transfers(copied), "{source}");
     }
@@ -53,7 +53,7 @@ fn presence_and_counts_do_not_depend_on_the_mode() {
 fn pointers_cross_between_shared_and_resident_storage() {
     let program = Build::new("mixed_pointers.c").build();
     for mode in MODES {
-        assert_eq!(program.passes_in(mode, &[]).storage_of("v[0:1]"), "copy");
+        assert_eq!(program.traced_in(mode, &[]).storage_of("v[0:1]"), "copy");
     }
 }
 

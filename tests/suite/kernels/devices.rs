@@ -55,15 +55,17 @@ impl Device {
         assert_eq!(is_simulated, SIMULATED.contains(&self), "{}", outcome.context());
     }
 
-    /// Runs the program with what `set_up` adds, and checks that it succeeded quietly on this device.
+    /// Runs the program untraced with what `set_up` adds, and checks that it succeeded quietly on this
+    /// device: its driver is the only one, and the layer that poses saw the launches.
     #[track_caller]
     pub fn passes(
         self,
         program: &Program,
         set_up: impl FnOnce(Run<'_>) -> Run<'_>,
     ) -> (Outcome, Vec<NdRange>) {
-        let (outcome, ranges) = set_up(self.run(program)).finish_with_ranges();
-        self.assert_was_chosen(outcome.assert_passed().assert_ran_on("opencl", "opencl"));
+        let (outcome, ranges) =
+            set_up(self.run(program).untraced_on("opencl")).finish_with_ranges();
+        outcome.assert_passed();
         assert!(!ranges.is_empty(), "the layer logged no NDRange{}", outcome.context());
         (outcome, ranges)
     }

@@ -53,6 +53,11 @@ fn a_reduction_over_a_section_of_run_time_length_is_explained() {
     let text = "int main(int n, char **argv) { int a[9];\n\
                 #pragma omp target parallel reduction(+ : a[0:n])\n a[0]++; }";
     assert!(from_text(text, link_errors).contains("whose length is not a constant"));
+
+    let damaged = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&damaged, b"BC\xc0\xde and no more").unwrap();
+    let errors = super::passes::link_errors_of(damaged.path());
+    assert!(errors.contains("is damaged") && !errors.contains("reduction"), "{errors}");
 }
 
 #[test]

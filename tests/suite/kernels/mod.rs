@@ -16,23 +16,15 @@ mod source;
 mod team_sizes;
 
 use ompzc_tests::{Build, Compiler, Program, ompzc, succeed};
-use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
 
 fn kernels(source: impl AsRef<Path>) -> Build {
     Build::new(source).compiler(Compiler::Ompzc).flags(["-lm"])
 }
 
-/// A program of `tests/programs/kernels`, built once for all the tests that use it.
+/// A program of `tests/programs/kernels`.
 fn optimised(name: &str) -> Program {
-    static BUILT: Mutex<BTreeMap<String, Arc<OnceLock<Program>>>> = Mutex::new(BTreeMap::new());
-    let slot = Arc::clone(BUILT.lock().unwrap().entry(name.to_owned()).or_default());
-    let build = || {
-        let program = kernels(format!("kernels/{name}")).flags(["-O2", "-g0", "-latomic"]).build();
-        program.kept_at(Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernels").join(name))
-    };
-    slot.get_or_init(build).clone()
+    kernels(format!("kernels/{name}")).flags(["-O2", "-g0", "-latomic"]).build()
 }
 
 /// Calls `with` on a build of the given text, which is in a file called `program.c`.

@@ -113,7 +113,7 @@ fn each_pass_leaves_the_code_of_its_snapshot() {
 /// Links the device code of a loop after changing its text, as another compiler might write it.
 fn link_errors_with(old: &str, new: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
-    let [text, bitcode, linker] = ["code.ll", "code.bc", "ld.lld"].map(|it| folder.path().join(it));
+    let [text, bitcode] = ["code.ll", "code.bc"].map(|it| folder.path().join(it));
     let options = "-fopenmp --offload-arch=gfx90a -nogpulib --offload-device-only -gline-tables-only \
                    -Xclang -disable-llvm-passes -S -emit-llvm -o -";
     let source = repository().join("tests/programs/kernels/passes.c");
@@ -122,11 +122,17 @@ fn link_errors_with(old: &str, new: &str) -> String {
     assert_ne!(changed, code, "clang no longer writes {old}");
     fs::write(&text, &*changed).unwrap();
     succeed(Command::new("llvm-as-22").arg(text).arg("-o").arg(&bitcode));
+    link_errors_of(&bitcode)
+}
+
+pub fn link_errors_of(bitcode: &Path) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let linker = folder.path().join("ld.lld");
     std::os::unix::fs::symlink(product_folder().join("ompzc"), &linker).unwrap();
     let mut link = clean(Command::new(linker));
     link.env("OMPZC_CLANG", "clang-22").arg(bitcode).arg("-o").arg(folder.path().join("image"));
     let output = link.output().unwrap();
-    assert!(!output.status.success(), "it linked with {new}");
+    assert!(!output.status.success(), "it linked");
     String::from_utf8(output.stderr).unwrap()
 }
 

@@ -79,7 +79,7 @@ fn an_atomic_read_never_writes() {
     let program = optimised("atomic_reads.c");
     // Only with zero-copy does the kernel see the read-only pages themselves.
     for driver in drivers() {
-        assert_eq!(program.run().passes_as_kernels(driver, true).real_transfers().len(), 0);
+        assert_eq!(program.run().traced_as_kernels(driver, true).real_transfers().len(), 0);
     }
     passes_on([Device::Posed, Device::SimulatedGpu], &program, &[]);
 }
@@ -105,6 +105,7 @@ fn spmd_teams_are_right_and_need_no_state_machine() {
 
 /// PoCL compiles barriers by rules of its own, and meets a GPU's shapes only under a pose.
 #[test]
+#[ignore = "scripts/test --full"]
 fn pocl_runs_a_gpus_barriers_rightly() {
     let program = optimised("spmd.c");
     for driver in drivers().into_iter().filter(|&driver| driver != Driver::Intel) {

@@ -66,6 +66,14 @@ impl Setup {
         }
     }
 
+    /// Untraced. The tests that call `check` show that each setup gets its back end.
+    #[track_caller]
+    fn passes(self, program: &Program) {
+        let (outcome, ranges) = self.run(program).untraced_on("opencl").finish_with_ranges();
+        outcome.assert_passed();
+        assert!(!ranges.is_empty(), "the layer saw no launch{}", outcome.context());
+    }
+
     #[track_caller]
     fn check(self, outcome: &Outcome) {
         outcome.assert_passed().assert_ran_on("opencl", "opencl");
@@ -75,16 +83,15 @@ impl Setup {
 }
 
 fn passes(program: &Program, setups: impl Iterator<Item = Setup>) {
-    setups.for_each(|setup| setup.check(&setup.run(program).finish()));
+    setups.for_each(|setup| setup.passes(program));
 }
 
 fn passes_unless_plain(program: &Program, setups: impl Iterator<Item = Setup>) {
     for setup in setups {
-        let outcome = setup.run(program).finish();
         if setup.plain {
-            outcome.assert_refused(&["pointers", "plain", "buffers"]);
+            setup.run(program).finish().assert_refused(&["pointers", "plain", "buffers"]);
         } else {
-            setup.check(&outcome);
+            setup.passes(program);
         }
     }
 }

@@ -7,7 +7,7 @@ use ompzc_tests::{Build, Driver, POSES, drivers};
 fn a_5_gib_array_maps_and_computes() {
     let program = kernels("memory/huge.c");
     for (zero_copy, storage) in [(true, "shared"), (false, "copy")] {
-        let outcome = program.run().passes_as_kernels(Driver::quickest(), zero_copy);
+        let outcome = program.run().traced_as_kernels(Driver::quickest(), zero_copy);
         assert_eq!(outcome.storage_of("huge[0:n]"), storage);
     }
 }
