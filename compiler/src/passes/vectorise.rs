@@ -89,11 +89,10 @@ fn choose_width(it: &NaturalLoop) -> bool {
         // A driver would make gather instructions of four sums, at twice the time of plain loads.
         None if gathers(&instructions) => (1, 2),
         None => match (lanes(&instructions), trip_count(latch)) {
+            // With no remainder, 512 bits lose nothing: a narrower processor takes them in halves.
+            (lanes, Some(count)) if count.is_multiple_of(2 * lanes) => (2 * lanes, 1),
             // A short loop vanishes, and its arrays can then stay in registers.
-            (lanes, Some(count)) => {
-                let whole = 1 << count.max(1).trailing_zeros();
-                (lanes.min(1 << count.max(1).ilog2()), (whole / lanes).clamp(1, 2))
-            }
+            (lanes, Some(count)) => (lanes.min(1 << count.max(1).ilog2()), 1),
             // Two sums hide the latency of each other's additions.
             (lanes, None) => (lanes, if has_sums && instructions.len() < 24 { 2 } else { 1 }),
         },
