@@ -3,8 +3,9 @@
 use super::block::{Block, Request};
 use super::choice::{Backend, Choice};
 use super::features::Features;
-use super::index::BlockIndex;
+use super::index::{BlockIndex, List};
 use super::session::Session;
+use super::slabs::{Freed, SHORT_LIST, Slabs};
 use super::synthetic;
 use ompzc_plugin_api::{Error, ErrorKind, MemoryKind, Result};
 use opencl3::context::Context;
@@ -22,6 +23,8 @@ pub struct Memory {
     session: OnceLock<Arc<Session>>,
     opening: Mutex<()>,
     pub(super) blocks: Arc<BlockIndex>,
+    /// For each [`MemoryKind`].
+    slabs: [Mutex<Slabs>; 3],
     placeholders: Mutex<Vec<Block>>,
 }
 
@@ -53,6 +56,7 @@ impl Memory {
             session: OnceLock::new(),
             opening: Mutex::new(()),
             blocks: Arc::default(),
+            slabs: Default::default(),
             placeholders: Mutex::default(),
         }
     }
@@ -111,8 +115,31 @@ impl Memory {
             })?,
         };
         let request = Request { backend, kind, bytes };
+        match self.cut_from_slab(request) {
+            Some(address) => Ok(address),
+            None => self.allocate_whole(request),
+        }
+    }
+
+    /// `None` where the block is better off alone, or there is no room for another slab.
+    fn cut_from_slab(&self, request: Request) -> Option<u64> {
+        // Coarse-grained host-visible blocks are unmapped whole, so they cannot share.
+        let list = List::of(request.backend, request.kind)
+            .filter(|list| !matches!(list, List::MappedSvm) && !self.is_flat())?;
+        crate::lifetime::check_driver().ok()?;
+        let mut slabs = self.slabs[request.kind as usize].lock();
+        let largest = (self.features.total_bytes / 64).min(self.features.max_block_bytes);
+        let bytes = slabs.next_size(request.bytes, largest)?;
+        slabs.cut(request.bytes).or_else(|| {
+            (self.blocks.count(list) >= SHORT_LIST).then_some(())?;
+            slabs.add(self.allocate_whole(Request { bytes, ..request }).ok()?, bytes);
+            slabs.cut(request.bytes)
+        })
+    }
+
+    fn allocate_whole(&self, request: Request) -> Result<u64> {
         self.check_room(request)?;
-        let block = match backend {
+        let block = match request.backend {
             Backend::SystemSvm => Block::on_heap(request)?,
             _ => Block::from_driver(self.session()?, &self.features, request)?,
         };
@@ -122,7 +149,11 @@ impl Memory {
     }
 
     pub fn allocate_owned(&self, bytes: u64) -> Result<OwnedBlock> {
-        let address = self.allocate(MemoryKind::Device, bytes)?;
+        let address = self.allocate_whole(Request {
+            backend: self.choice.device,
+            kind: MemoryKind::Device,
+            bytes,
+        })?;
         Ok(OwnedBlock { address, blocks: self.blocks.clone() })
     }
 
@@ -167,8 +198,13 @@ impl Memory {
     /// Waits for no kernel: the block goes back to the driver once those that were told of it end.
     ///
     /// # Safety
-    /// No unfinished work reads or writes the block.
-    pub unsafe fn free(&self, address: u64) -> Result<()> {
+    /// The block has this kind, and no unfinished work reads or writes the block.
+    pub unsafe fn free(&self, kind: MemoryKind, address: u64) -> Result<()> {
+        let address = match self.slabs[kind as usize].lock().free(address) {
+            Freed::Block => return Ok(()),
+            Freed::Slab(slab) => slab,
+            Freed::NotOurs => address,
+        };
         self.blocks.remove(address).then_some(()).ok_or_else(|| {
             Error::new(ErrorKind::Failed, format!("{address:#x} is not a block of this device"))
         })

@@ -22,14 +22,13 @@ pub enum List {
 }
 
 impl List {
-    fn of(block: &Block) -> Option<Self> {
-        match block.backend {
-            _ if block.is_mapped_svm() => {
-                (block.kind == MemoryKind::Shared).then_some(Self::MappedSvm)
-            }
-            Backend::FineSvm | Backend::CoarseSvm => Some(Self::Svm),
-            Backend::AddressedBuffer => Some(Self::AddressedBuffers),
-            Backend::Usm | Backend::SystemSvm | Backend::PlainBuffer => None,
+    pub fn of(backend: Backend, kind: MemoryKind) -> Option<Self> {
+        match (backend, kind) {
+            (Backend::CoarseSvm, MemoryKind::Host) => None,
+            (Backend::CoarseSvm, MemoryKind::Shared) => Some(Self::MappedSvm),
+            (Backend::FineSvm | Backend::CoarseSvm, _) => Some(Self::Svm),
+            (Backend::AddressedBuffer, _) => Some(Self::AddressedBuffers),
+            (Backend::Usm | Backend::SystemSvm | Backend::PlainBuffer, _) => None,
         }
     }
 }
@@ -52,8 +51,8 @@ impl BlockIndex {
     pub fn insert(&self, block: Block) {
         let mut live = self.live.write();
         live.device_bytes += bytes_on_device(&block);
-        if let Some((version, addresses)) = List::of(&block).map(|it| &mut live.lists[it as usize])
-        {
+        if let Some(list) = List::of(block.backend, block.kind) {
+            let (version, addresses) = &mut live.lists[list as usize];
             *version += 1;
             addresses.insert(block.address);
         }
@@ -65,8 +64,8 @@ impl BlockIndex {
         let mut live = self.live.write();
         let Some(block) = live.by_address.remove(&address) else { return false };
         live.device_bytes -= bytes_on_device(&block);
-        if let Some((version, addresses)) = List::of(&block).map(|it| &mut live.lists[it as usize])
-        {
+        if let Some(list) = List::of(block.backend, block.kind) {
+            let (version, addresses) = &mut live.lists[list as usize];
             *version += 1;
             addresses.remove(&address);
         }
@@ -90,6 +89,10 @@ impl BlockIndex {
         }
         let (start, block) = blocks.range(..=address).next_back()?;
         (address - start < block.bytes).then(|| block.clone())
+    }
+
+    pub fn count(&self, list: List) -> usize {
+        self.live.read().lists[list as usize].1.len()
     }
 
     /// Changes whenever the list does.

@@ -13,6 +13,7 @@ mod index;
 mod peek;
 mod prefetch;
 mod session;
+mod slabs;
 mod synthetic;
 mod transfer;
 

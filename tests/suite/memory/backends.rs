@@ -241,24 +241,24 @@ fn later_steps_make_no_driver_allocation() {
     }
 }
 
-/// A kernel is told what it may reach when that changes, and not at each launch.
+/// A driver goes through a kernel's list of allocations at each launch. So a kernel is given that
+/// list only when it changes, and it stays short.
 #[test]
-fn a_launch_tells_the_driver_nothing_of_unrelated_blocks() {
+fn a_launch_costs_the_same_beside_many_unrelated_blocks() {
     let program = kernels("memory/unrelated_blocks.c");
     for setup in quick_setups().filter(|setup| !setup.plain) {
-        let calls = |blocks, rounds| {
-            let (outcome, mut calls) =
-                setup.run(&program).args([blocks, rounds]).finish_with_calls();
+        let count = |blocks, rounds| {
+            let (outcome, calls) = setup.run(&program).args([blocks, rounds]).finish_with_calls();
             setup.check(&outcome);
-            calls.retain(|call| call.starts_with("clSet") || call.starts_with("clEnqueue"));
-            let lists = calls.iter().filter(|call| *call == "clSetKernelExecInfo").count();
-            (calls.len(), lists)
+            let named = |start| calls.iter().filter(|call| call.starts_with(start)).count();
+            [named("clSetKernelExecInfo"), named("clEnqueue"), count_allocations(&calls)]
         };
-        let (short, long, crowded) = (calls("0", "2"), calls("0", "6"), calls("40", "6"));
-        assert!(
-            short.1 > 0 && long.1 == short.1 && crowded == long,
-            "{setup:?}: {short:?} {long:?} {crowded:?}"
-        );
+        let ([lists, ..], [_, commands, _]) = (count("0", "2"), count("0", "5"));
+        let crowded = count("300", "5");
+        // For USM one flag stands for the list.
+        let most_allocations = if setup.memory == "usm" { usize::MAX } else { 25 };
+        assert!(lists > 0 && crowded[..2] == [lists, commands], "{setup:?}: {crowded:?}");
+        assert!(crowded[2] <= most_allocations, "{setup:?}: {crowded:?}");
     }
 }
 
