@@ -1,8 +1,8 @@
 //! What ompzc adds to each OpenCL driver's own cost.
 
-use crate::Session;
 use crate::measure::{WALL_SECONDS, in_turn};
-use crate::peers::{as_linked, build, on, on_ompzc};
+use crate::peers::{as_linked, build, on, on_ompzc, with};
+use crate::session::Session;
 use crate::table::{heading, ratio, row};
 use ompzc_tests::{Compiler, Program, drivers};
 
@@ -30,6 +30,23 @@ pub fn launch(session: &mut Session) {
             driver.name(),
             &[&bare, &copies, &ratio(copies.over(bare)), &shared, &ratio(shared.over(bare))],
         );
+    }
+}
+
+pub fn chain(session: &mut Session) {
+    let program = build("chain.c", Compiler::Ompzc).build();
+    let bare = build("bare_chain.c", Compiler::HostOnly).flags(["-fopenmp", "-lOpenCL"]).build();
+    let columns =
+        ["", "blocking", "nowait", "ratio", "bare enqueue", "blocking, deferred waits", "ratio"];
+    heading("Microseconds for each of a chain of small kernels on resident data", &columns);
+    for driver in drivers() {
+        let ours = || on_ompzc(&program, false, &[]);
+        let commands = [ours(), as_linked(&bare, &[]), with(ours(), "OMPZC_DEFER_WAITS", "1")];
+        let [plain, bare, deferred] = in_turn(session.rounds, commands.map(|it| on(driver, it)));
+        let (blocking, nowait) = (plain["blocking"], plain["nowait"]);
+        let (bare, deferred) = (bare["launch"], deferred["blocking"]);
+        let ratios = [nowait.over(blocking), deferred.over(bare)].map(ratio);
+        row(driver.name(), &[&blocking, &nowait, &ratios[0], &bare, &deferred, &ratios[1]]);
     }
 }
 

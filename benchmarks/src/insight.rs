@@ -1,9 +1,9 @@
 //! What the summary, the checker and reports cost, beside the same work without them.
 
-use crate::Session;
 use crate::measure::{Figures, PEAK_BYTES, WALL_SECONDS, in_turn};
 use crate::peers::{build, on_ompzc, with};
 use crate::runtime::{MEBIBYTE, OPERATIONS};
+use crate::session::Session;
 use crate::table::{heading, ratio, row};
 use ompzc_tests::{Compiler, Program, ompzc, succeed};
 use std::fs::File;

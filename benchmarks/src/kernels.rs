@@ -1,8 +1,8 @@
 //! `ompzc cc`'s kernels beside hand-written OpenCL C and host OpenMP, on each driver.
 
-use crate::Session;
 use crate::measure::{Figure, Figures, in_turn};
 use crate::peers::{as_linked, build, on, on_ompzc, without_offload};
+use crate::session::Session;
 use crate::table::{heading, ratio, row};
 use ompzc_tests::{Compiler, Driver, Program, drivers, repository};
 use std::process::Command;

@@ -9,18 +9,14 @@ mod kernels;
 mod measure;
 mod peers;
 mod runtime;
+mod session;
 mod table;
 
 use chart::Chart;
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
+use session::Session;
 use std::path::PathBuf;
-
-/// What a suite is given.
-pub struct Session {
-    pub rounds: usize,
-    pub chart: Chart,
-}
 
 type Suite = fn(&mut Session);
 
@@ -30,6 +26,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("scaling", runtime::scaling),
     ("start-up", runtime::start_up),
     ("opencl-launch", driver_cost::launch),
+    ("chain", driver_cost::chain),
     ("opencl-start-up", driver_cost::start_up),
     ("eager", runtime::eager_maps),
     ("summary", insight::summary),

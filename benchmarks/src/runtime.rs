@@ -1,8 +1,8 @@
 //! The runtime's own cost, with native images, beside LLVM 22's runtime.
 
-use crate::Session;
 use crate::measure::{Figures, PEAK_BYTES, WALL_SECONDS, in_turn};
 use crate::peers::{as_linked, build, on_ompzc, with, with_llvm_zero_copy, without_offload};
+use crate::session::Session;
 use crate::table::{heading, ratio, row};
 use ompzc_tests::{Compiler, Program};
 use std::process::Command;

@@ -127,7 +127,7 @@ impl Image {
             .map_err(|cause| Error::Damaged(format!("its tables cannot be read ({cause})")))?;
         (image.version, image.globals.initial) = (version, data.to_vec());
         if version == 1 {
-            format_1::migrate(&mut image);
+            image.kernels.iter_mut().chain(&mut image.constructor).for_each(format_1::migrate);
         }
         image.globals.check()?;
         Ok(image)

@@ -1,5 +1,5 @@
-/* The interface between the ompzc runtime and a device plugin, version 1. docs/plugins.md has the
- * rules that the types cannot say. */
+/* The interface between the ompzc runtime and a device plugin. docs/plugins.md has the rules that the
+ * types cannot say. Generated from plugin-api/src by tests/suite/plugin_header.rs; do not edit. */
 #ifndef OMPZC_PLUGIN_H
 #define OMPZC_PLUGIN_H
 
@@ -10,136 +10,240 @@
 extern "C" {
 #endif
 
-#define OMPZC_PLUGIN_VERSION 1
 /* Every block from `allocate` starts at a multiple of this. */
 #define OMPZC_BLOCK_ALIGNMENT 64
 
-/* UTF-8 with no terminator. */
-typedef struct { const char *data; size_t length; } ompzc_text;
-
-enum { OMPZC_FAILED, OMPZC_OUT_OF_MEMORY, OMPZC_UNSUPPORTED, OMPZC_BAD_IMAGE };
-/* Null is success. The runtime reads a failure, and then passes it to `drop_failure`. */
-typedef struct { uint32_t kind; ompzc_text message; } ompzc_failure;
-
-enum { OMPZC_MEMORY_AUTO, OMPZC_MEMORY_USM, OMPZC_MEMORY_SVM, OMPZC_MEMORY_BUFFER };
-typedef struct { uint32_t memory; /* the user's OMPZC_MEMORY */ } ompzc_options;
-
-enum { OMPZC_CPU, OMPZC_GPU, OMPZC_ACCELERATOR };
+/* The kind of a failure. */
 enum {
-  /* Executes inside the process, and runs a native kernel on the thread that launches it. */
+  OMPZC_FAILED = 0,
+  /* The runtime may release memory and try again. */
+  OMPZC_OUT_OF_MEMORY = 1,
+  OMPZC_UNSUPPORTED = 2,
+  OMPZC_BAD_IMAGE = 3
+};
+
+enum {
+  OMPZC_CPU = 0,
+  OMPZC_GPU = 1,
+  OMPZC_ACCELERATOR = 2
+};
+
+/* The kind of a block. */
+enum {
+  /* Only the device need be able to touch it. */
+  OMPZC_DEVICE_BLOCK = 0,
+  /* Stays in system RAM; host and device use the same address. */
+  OMPZC_HOST_BLOCK = 1,
+  /* May migrate; host and device use the same address. */
+  OMPZC_SHARED_BLOCK = 2
+};
+
+/* The user's `OMPZC_MEMORY`. */
+enum {
+  OMPZC_MEMORY_AUTO = 0,
+  OMPZC_MEMORY_USM = 1,
+  OMPZC_MEMORY_SVM = 2,
+  OMPZC_MEMORY_BUFFER = 3
+};
+
+enum {
+  /* An ELF shared object for the host's processor. */
+  OMPZC_NATIVE_IMAGE = 0,
+  /* OpenCL C with its tables, from `ompzc cc`. */
+  OMPZC_OPENCL_IMAGE = 1
+};
+
+enum {
+  OMPZC_HOST_TO_DEVICE = 0,
+  OMPZC_DEVICE_TO_HOST = 1,
+  OMPZC_WITHIN_DEVICE = 2
+};
+
+/* What a device promises. */
+enum {
+  /* Executes inside the process. A native kernel runs on the thread that launches it. */
   OMPZC_NATIVE_IMAGES = 1 << 0,
   OMPZC_OPENCL_IMAGES = 1 << 1,
   /* Kernels can use any host address. */
   OMPZC_REACHES_HOST_MEMORY = 1 << 2,
   OMPZC_SHARES_HOST_RAM = 1 << 3,
-  /* Offers OMPZC_HOST_BLOCK and OMPZC_SHARED_BLOCK. */
+  /* Offers host blocks and shared blocks. */
   OMPZC_HOST_VISIBLE_MEMORY = 1 << 4,
-  /* On an idle queue, a copy of up to 1 MiB is a plain memcpy. */
+  /* On an idle queue, a copy of up to 1 MiB is a plain `memcpy`. */
   OMPZC_IMMEDIATE_COPIES = 1 << 5,
-  /* The host may not touch a host-visible block while a kernel that can reach it runs. A kernel
-   * reaches an OMPZC_HOST_BLOCK only if an argument points into it. */
+  /* While a kernel that can reach a host-visible block runs, the host may not touch any of it.
+   * A kernel reaches a host block only if an argument points into it. */
   OMPZC_COARSE_GRAINED_HOST_VISIBLE = 1 << 6,
+  /* An older name for the same. */
   OMPZC_HOST_VISIBLE_BY_TURNS = 1 << 6
 };
 
-/* The texts live as long as the plugin. */
+/* A variable of a loaded image. */
 typedef struct {
-  ompzc_text name, vendor, driver;
-  ompzc_text memory;       /* the back end that serves device memory */
-  ompzc_text memory_notes; /* lines for `ompzc devices` */
-  ompzc_text reach_reason; /* why it does or does not reach host memory: "it has ..." */
-  uint64_t total_bytes;
-  uint32_t device_type, capabilities;
-} ompzc_device_info;
+  uint64_t address;
+  uint64_t bytes;
+  uint64_t flags;
+} ompzc_global;
 
-/* Host and shared blocks have one address for both sides. Only a shared one may migrate. */
-enum { OMPZC_DEVICE_BLOCK, OMPZC_HOST_BLOCK, OMPZC_SHARED_BLOCK };
-
-enum { OMPZC_HOST_TO_DEVICE, OMPZC_DEVICE_TO_HOST, OMPZC_WITHIN_DEVICE };
-typedef struct { uint64_t destination, source, bytes; uint32_t direction; } ompzc_transfer;
-
-enum { OMPZC_NATIVE_IMAGE, OMPZC_OPENCL_IMAGE };
-typedef struct {
-  const uint8_t *data; /* valid only during the call */
-  size_t length;
-  uint64_t host_address; /* inside the executable or library that holds the image */
-  uint32_t kind;
-  uint32_t device_number, device_count; /* what a kernel's omp_get_* routines answer */
-} ompzc_image_source;
-
-enum { OMPZC_READ_ONLY = 1 };
-typedef struct { uint64_t address, bytes, flags; } ompzc_global;
+enum {
+  /* In a global's `flags`. */
+  OMPZC_READ_ONLY = 1
+};
 
 typedef struct {
-  uint64_t value;  /* a device address, or a scalar's bits */
-  uint64_t anchor; /* inside the storage that `value` refers to; 0 if none is known */
+  /* A device address, or a scalar's bits. */
+  uint64_t value;
+  /* A device address inside the storage that `value` refers to, or 0 if none is known. `value`
+   * itself lies outside it when an array section does not start at element 0. */
+  uint64_t anchor;
 } ompzc_argument;
 
-enum { OMPZC_NO_HIDDEN_PARAMETER = 1 };
-typedef struct {
-  const ompzc_argument *arguments; /* those after the hidden first parameter */
-  size_t count;
-  uint64_t trip_count; /* 0 if unknown */
-  int32_t teams;       /* 0 if unspecified, -1 without a teams construct */
-  uint32_t threads;    /* 0 if unspecified */
-  uint32_t group_memory, flags;
-} ompzc_launch;
+enum {
+  /* In a launch's `flags`: the kernel predates the hidden first parameter. */
+  OMPZC_NO_HIDDEN_PARAMETER = 1
+};
 
-/* All 0 where there is none. */
+/* The foreign runtime's objects, as addresses; 0 where there is none. */
 typedef struct {
-  uint32_t foreign_runtime; /* omp_interop_fr_t */
-  uint32_t vendor_id;       /* PCI */
-  uint64_t platform, device, context, queue;
+  /* OpenMP's `omp_interop_fr_t`; 0 is none. */
+  uint32_t foreign_runtime;
+  /* As on the PCI bus. */
+  uint32_t vendor_id;
+  uint64_t platform;
+  uint64_t device;
+  uint64_t context;
+  uint64_t queue;
 } ompzc_interop;
 
+/* When some work ran, by the device's clock. */
 typedef struct {
-  uint64_t start_ns; /* from any origin that stays the same */
+  /* From any origin that stays the same. */
+  uint64_t start_ns;
   uint64_t duration_ns;
 } ompzc_timing;
 
-enum { OMPZC_HAS_OUTPUT = 1 };
-typedef struct { void *event; uint32_t flags; } ompzc_submission;
+/* Changes only when an existing field changes. New functions go at the end of the table, whose
+ * `size` says which ones a plugin has. */
+#define OMPZC_PLUGIN_VERSION 1
+
+/* UTF-8 with no terminator. */
+typedef struct {
+  const char *data;
+  size_t length;
+} ompzc_text;
+
+/* Null is success. The runtime reads a failure, and then passes it to `drop_failure`. */
+typedef struct {
+  uint32_t kind;
+  ompzc_text message;
+} ompzc_failure;
 
 typedef struct {
-  uint32_t version; /* OMPZC_PLUGIN_VERSION */
-  uint32_t size;    /* sizeof(ompzc_plugin) */
-  ompzc_text name;  /* the `plugin` of traces */
-  void (*drop_failure)(ompzc_failure *);
+  /* The user's `OMPZC_MEMORY`. */
+  uint32_t memory;
+} ompzc_options;
 
+/* Its texts live as long as the plugin. */
+typedef struct {
+  ompzc_text name;
+  ompzc_text vendor;
+  ompzc_text driver;
+  /* The back end that serves device memory. */
+  ompzc_text memory;
+  /* Lines for `ompzc devices`. */
+  ompzc_text memory_notes;
+  /* Why it does or does not reach host memory: "it has ...". */
+  ompzc_text reach_reason;
+  uint64_t total_bytes;
+  uint32_t device_type;
+  uint32_t capabilities;
+} ompzc_device_info;
+
+typedef struct {
+  uint64_t destination;
+  uint64_t source;
+  uint64_t bytes;
+  uint32_t direction;
+} ompzc_transfer;
+
+typedef struct {
+  /* Valid only during the call. */
+  const uint8_t *data;
+  size_t length;
+  /* Inside the executable or library that holds the image. */
+  uint64_t host_address;
+  uint32_t kind;
+  /* These two are what a kernel's `omp_get_device_num` and `omp_get_num_devices` answer. */
+  uint32_t device_number;
+  uint32_t device_count;
+} ompzc_image_source;
+
+typedef struct {
+  /* Those after the hidden first parameter. */
+  const ompzc_argument *arguments;
+  size_t count;
+  /* Iterations of the distributed loop; 0 if unknown. */
+  uint64_t trip_count;
+  /* `num_teams`; 0 if unspecified, -1 without a `teams` construct. */
+  int32_t teams;
+  /* `thread_limit`; 0 if unspecified. */
+  uint32_t threads;
+  /* Bytes of dynamic work-group memory. The built-in plugins ignore it. */
+  uint32_t group_memory;
+  uint32_t flags;
+} ompzc_launch;
+
+typedef struct {
+  /* Stays null if all of the queue's work has ended. */
+  void *event;
+  uint32_t flags;
+} ompzc_submission;
+
+enum {
+  /* In a submission's `flags`: one of its kernels may print or fail an assertion. */
+  OMPZC_HAS_OUTPUT = 1
+};
+
+typedef struct {
+  /* `OMPZC_PLUGIN_VERSION`. */
+  uint32_t version;
+  /* `sizeof` the plugin's table. */
+  uint32_t size;
+  /* The `plugin` of traces. */
+  ompzc_text name;
+  void (*drop_failure)(ompzc_failure *);
   ompzc_failure *(*start)(const ompzc_options *, void **plugin, size_t *devices);
   ompzc_failure *(*describe)(void *plugin, size_t index, ompzc_device_info *);
   ompzc_failure *(*open)(void *plugin, size_t index, void **device);
-
   ompzc_failure *(*allocate)(void *device, uint32_t kind, uint64_t bytes, uint64_t *address);
   ompzc_failure *(*free)(void *device, uint32_t kind, uint64_t address);
-
   ompzc_failure *(*create_queue)(void *device, void **queue);
   ompzc_failure *(*drop_queue)(void *device, void *queue);
   ompzc_failure *(*copy)(void *device, void *queue, const ompzc_transfer *);
   ompzc_failure *(*fill)(void *device, void *queue, uint64_t address, uint64_t bytes, uint8_t value);
   ompzc_failure *(*finish)(void *device, void *queue);
-
   ompzc_failure *(*load_image)(void *device, const ompzc_image_source *, void **image);
   ompzc_failure *(*drop_image)(void *device, void *image);
-  /* Leaves the address 0 if there is no such variable. */
+  /* Leaves the address 0 when there is no such variable. */
   ompzc_failure *(*find_global)(void *device, void *image, ompzc_text name, ompzc_global *);
   ompzc_failure *(*find_kernel)(void *device, void *image, ompzc_text name, void **kernel);
   ompzc_failure *(*drop_kernel)(void *device, void *kernel);
   ompzc_failure *(*launch)(void *device, void *queue, void *kernel, const ompzc_launch *);
-
-  /* These two may do nothing. */
+  /* This and `prefetch` may do nothing. */
   ompzc_failure *(*interop)(void *device, void *queue, ompzc_interop *);
   ompzc_failure *(*prefetch)(void *device, void *queue, uint64_t address, uint64_t bytes);
-
-  /* The rest may be null. They time the work that is queued between a start and a stop. */
+  /* The rest may be null. These three time the work that is queued between a start and a stop. */
   ompzc_failure *(*start_timing)(void *device, void *queue);
   ompzc_failure *(*stop_timing)(void *device, void *queue);
-  /* The oldest timing not yet taken, after `finish`. Leaves the duration 0 if there is none. */
+  /* The oldest timing not yet taken, once its work has ended. Leaves the duration 0 if there is none. */
   ompzc_failure *(*take_timing)(void *device, void *queue, ompzc_timing *);
-
+  /* A plugin has all five of these, or none. `submit` makes one submission of the work since the
+   * last `submit` or `finish`, and starts it without waiting. */
   ompzc_failure *(*submit)(void *device, void *queue, ompzc_submission *);
+  /* This and `wait_event` give the failure of a submission that has ended and failed. */
   ompzc_failure *(*poll_event)(void *device, void *event, uint32_t *ended);
   ompzc_failure *(*wait_event)(void *device, void *event);
+  /* Holds back the queue's later work until the event has ended. */
   ompzc_failure *(*queue_after)(void *device, void *queue, void *event);
   ompzc_failure *(*drop_event)(void *device, void *event);
 } ompzc_plugin;

@@ -1,10 +1,13 @@
 //! The C layout of the contract. The meaning of each function is on [`crate::Device`].
+//!
+//! `ompzc_plugin.h` is generated from this file and `types.rs`; `#[doc(alias)]` gives a C name.
 
 use crate::{Argument, Geometry, Global, InteropHandles, Timing};
 use std::ffi::c_void;
 
-/// Changes only when an existing field changes. New functions go at the end of the [`Table`], whose
+/// Changes only when an existing field changes. New functions go at the end of the table, whose
 /// `size` says which ones a plugin has.
+#[doc(alias = "OMPZC_PLUGIN_VERSION")]
 pub const VERSION: u32 = 1;
 
 /// The same layout, for plugins in C.
@@ -25,6 +28,7 @@ pub type Status = *mut Failure;
 #[repr(C)]
 pub struct Text {
     pub data: *const u8,
+    #[doc(alias = "length")]
     pub len: usize,
 }
 
@@ -39,7 +43,7 @@ impl Text {
     /// # Safety
     /// The text's bytes stay valid for `'a`.
     pub unsafe fn read<'a>(self) -> std::borrow::Cow<'a, str> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps the bytes valid for `'a`.
         String::from_utf8_lossy(unsafe { slice(self.data, self.len) })
     }
 }
@@ -58,10 +62,11 @@ pub unsafe fn slice<'a, T>(data: *const T, len: usize) -> &'a [T] {
     if len == 0 {
         return &[];
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller vouches for `len` values at `data`.
     unsafe { std::slice::from_raw_parts(data, len) }
 }
 
+/// Null is success. The runtime reads a failure, and then passes it to `drop_failure`.
 #[repr(C)]
 pub struct Failure {
     pub kind: u32,
@@ -70,6 +75,7 @@ pub struct Failure {
 
 #[repr(C)]
 pub struct Options {
+    /// The user's `OMPZC_MEMORY`.
     pub memory: u32,
 }
 
@@ -80,8 +86,11 @@ pub struct DeviceInfo {
     pub name: Text,
     pub vendor: Text,
     pub driver: Text,
+    /// The back end that serves device memory.
     pub memory: Text,
+    /// Lines for `ompzc devices`.
     pub memory_notes: Text,
+    /// Why it does or does not reach host memory: "it has ...".
     pub reach_reason: Text,
     pub total_bytes: u64,
     pub device_type: u32,
@@ -98,16 +107,21 @@ pub struct Transfer {
 
 #[repr(C)]
 pub struct ImageSource {
+    /// Valid only during the call.
     pub data: *const u8,
+    #[doc(alias = "length")]
     pub len: usize,
+    /// Inside the executable or library that holds the image.
     pub host_address: u64,
     pub kind: u32,
+    /// These two are what a kernel's `omp_get_device_num` and `omp_get_num_devices` answer.
     pub device_number: u32,
     pub device_count: u32,
 }
 
 #[repr(C)]
 pub struct Launch {
+    /// Those after the hidden first parameter.
     pub arguments: *const Argument,
     pub count: usize,
     pub geometry: Geometry,
@@ -121,7 +135,8 @@ pub struct Submission {
 }
 
 impl Submission {
-    /// One of its kernels may print or fail an assertion, which shows only once it is seen to end.
+    /// In a submission's `flags`: one of its kernels may print or fail an assertion.
+    #[doc(alias = "OMPZC_HAS_OUTPUT")]
     pub const HAS_OUTPUT: u32 = 1;
 }
 
@@ -129,14 +144,17 @@ impl Submission {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Header {
+    /// `OMPZC_PLUGIN_VERSION`.
     pub version: u32,
     /// `sizeof` the plugin's table.
     pub size: u32,
 }
 
+#[doc(alias = "ompzc_plugin")]
 #[repr(C)]
 pub struct Table {
     pub header: Header,
+    /// The `plugin` of traces.
     pub name: Text,
     pub drop_failure: unsafe extern "C" fn(Status),
 
@@ -144,36 +162,62 @@ pub struct Table {
     pub describe: unsafe extern "C" fn(plugin: Handle, index: usize, &mut DeviceInfo) -> Status,
     pub open: unsafe extern "C" fn(plugin: Handle, index: usize, device: &mut Handle) -> Status,
 
-    pub allocate: unsafe extern "C" fn(Handle, kind: u32, bytes: u64, address: &mut u64) -> Status,
-    pub free: unsafe extern "C" fn(Handle, kind: u32, address: u64) -> Status,
+    pub allocate:
+        unsafe extern "C" fn(device: Handle, kind: u32, bytes: u64, address: &mut u64) -> Status,
+    pub free: unsafe extern "C" fn(device: Handle, kind: u32, address: u64) -> Status,
 
-    pub create_queue: unsafe extern "C" fn(Handle, queue: &mut Handle) -> Status,
-    pub drop_queue: unsafe extern "C" fn(Handle, queue: Handle) -> Status,
-    pub copy: unsafe extern "C" fn(Handle, queue: Handle, &Transfer) -> Status,
-    pub fill: unsafe extern "C" fn(Handle, queue: Handle, at: u64, bytes: u64, u8) -> Status,
-    pub finish: unsafe extern "C" fn(Handle, queue: Handle) -> Status,
+    pub create_queue: unsafe extern "C" fn(device: Handle, queue: &mut Handle) -> Status,
+    pub drop_queue: unsafe extern "C" fn(device: Handle, queue: Handle) -> Status,
+    pub copy: unsafe extern "C" fn(device: Handle, queue: Handle, &Transfer) -> Status,
+    pub fill: unsafe extern "C" fn(
+        device: Handle,
+        queue: Handle,
+        address: u64,
+        bytes: u64,
+        value: u8,
+    ) -> Status,
+    pub finish: unsafe extern "C" fn(device: Handle, queue: Handle) -> Status,
 
-    pub load_image: unsafe extern "C" fn(Handle, &ImageSource, image: &mut Handle) -> Status,
-    pub drop_image: unsafe extern "C" fn(Handle, image: Handle) -> Status,
+    pub load_image:
+        unsafe extern "C" fn(device: Handle, &ImageSource, image: &mut Handle) -> Status,
+    pub drop_image: unsafe extern "C" fn(device: Handle, image: Handle) -> Status,
     /// Leaves the address 0 when there is no such variable.
-    pub find_global: unsafe extern "C" fn(Handle, image: Handle, Text, &mut Global) -> Status,
-    pub find_kernel: unsafe extern "C" fn(Handle, image: Handle, Text, &mut Handle) -> Status,
-    pub drop_kernel: unsafe extern "C" fn(Handle, kernel: Handle) -> Status,
-    pub launch: unsafe extern "C" fn(Handle, queue: Handle, kernel: Handle, &Launch) -> Status,
+    pub find_global:
+        unsafe extern "C" fn(device: Handle, image: Handle, name: Text, &mut Global) -> Status,
+    pub find_kernel: unsafe extern "C" fn(
+        device: Handle,
+        image: Handle,
+        name: Text,
+        kernel: &mut Handle,
+    ) -> Status,
+    pub drop_kernel: unsafe extern "C" fn(device: Handle, kernel: Handle) -> Status,
+    pub launch:
+        unsafe extern "C" fn(device: Handle, queue: Handle, kernel: Handle, &Launch) -> Status,
 
-    pub interop: unsafe extern "C" fn(Handle, queue: Handle, &mut InteropHandles) -> Status,
-    pub prefetch: unsafe extern "C" fn(Handle, queue: Handle, at: u64, bytes: u64) -> Status,
+    /// This and `prefetch` may do nothing.
+    pub interop: unsafe extern "C" fn(device: Handle, queue: Handle, &mut InteropHandles) -> Status,
+    pub prefetch:
+        unsafe extern "C" fn(device: Handle, queue: Handle, address: u64, bytes: u64) -> Status,
 
-    pub start_timing: Option<unsafe extern "C" fn(Handle, queue: Handle) -> Status>,
-    pub stop_timing: Option<unsafe extern "C" fn(Handle, queue: Handle) -> Status>,
-    /// Leaves the duration 0 when there is none.
-    pub take_timing: Option<unsafe extern "C" fn(Handle, queue: Handle, &mut Timing) -> Status>,
+    /// The rest may be null. These three time the work that is queued between a start and a stop.
+    pub start_timing: Option<unsafe extern "C" fn(device: Handle, queue: Handle) -> Status>,
+    pub stop_timing: Option<unsafe extern "C" fn(device: Handle, queue: Handle) -> Status>,
+    /// The oldest timing not yet taken, once its work has ended. Leaves the duration 0 if there is none.
+    pub take_timing:
+        Option<unsafe extern "C" fn(device: Handle, queue: Handle, &mut Timing) -> Status>,
 
-    pub submit: Option<unsafe extern "C" fn(Handle, queue: Handle, &mut Submission) -> Status>,
-    pub poll_event: Option<unsafe extern "C" fn(Handle, event: Handle, ended: &mut u32) -> Status>,
-    pub wait_event: Option<unsafe extern "C" fn(Handle, event: Handle) -> Status>,
-    pub queue_after: Option<unsafe extern "C" fn(Handle, queue: Handle, event: Handle) -> Status>,
-    pub drop_event: Option<unsafe extern "C" fn(Handle, event: Handle) -> Status>,
+    /// A plugin has all five of these, or none. `submit` makes one submission of the work since the
+    /// last `submit` or `finish`, and starts it without waiting.
+    pub submit:
+        Option<unsafe extern "C" fn(device: Handle, queue: Handle, &mut Submission) -> Status>,
+    /// This and `wait_event` give the failure of a submission that has ended and failed.
+    pub poll_event:
+        Option<unsafe extern "C" fn(device: Handle, event: Handle, ended: &mut u32) -> Status>,
+    pub wait_event: Option<unsafe extern "C" fn(device: Handle, event: Handle) -> Status>,
+    /// Holds back the queue's later work until the event has ended.
+    pub queue_after:
+        Option<unsafe extern "C" fn(device: Handle, queue: Handle, event: Handle) -> Status>,
+    pub drop_event: Option<unsafe extern "C" fn(device: Handle, event: Handle) -> Status>,
 }
 
 impl Table {

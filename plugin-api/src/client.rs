@@ -1,7 +1,7 @@
 //! The runtime's side of the C table: owning types whose methods return `Result`.
 //!
-//! Each call into the table relies on the promise made to [`Plugin::start`], and on these types
-//! holding only handles that the same table made.
+//! Each call into the table relies on the table keeping the contract, which the caller of
+//! [`Plugin::start`] vouches for, and on these types holding only live handles of that table.
 
 use crate::abi::{self, Handle, Status, Table, Text};
 use crate::{
@@ -17,9 +17,9 @@ struct Object {
     handle: Handle,
 }
 
-// SAFETY: the contract lets any thread use any handle. `Queue`'s methods take `&mut self`.
+// SAFETY: the contract lets any thread use any handle.
 unsafe impl Send for Object {}
-// SAFETY: as above.
+// SAFETY: the contract lets threads share any handle but a queue, whose methods take `&mut self`.
 unsafe impl Sync for Object {}
 
 impl Object {
@@ -80,7 +80,7 @@ pub enum TableError {
 /// # Safety
 /// `table` is null, or starts with a truthful header and lives for ever.
 pub unsafe fn accept(table: *const Table) -> std::result::Result<&'static Table, TableError> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller vouches for a header behind any table that is not null.
     let header = unsafe { table.cast::<abi::Header>().as_ref() }.ok_or(TableError::Null)?;
     if header.version != abi::VERSION {
         return Err(TableError::Version(header.version));
@@ -137,7 +137,7 @@ impl Plugin {
         let options = abi::Options { memory: options.memory as u32 };
         let mut count = 0;
         let object = Object { table, handle: null_mut() }
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller vouches that the table keeps the contract.
             .produce(|out| unsafe { (table.start)(&options, out, &mut count) })?;
         let devices = (0..count).map(|index| describe(object, index)).collect::<Result<_>>()?;
         // SAFETY: the name lives as long as the table.
@@ -146,14 +146,14 @@ impl Plugin {
 
     pub fn open(&self, index: usize) -> Result<Device> {
         let Object { table, handle } = self.object;
-        // SAFETY: the module's promise.
+        // SAFETY: the handles are live ones of this function's table.
         self.object.produce(|out| unsafe { (table.open)(handle, index, out) }).map(Device)
     }
 }
 
 fn describe(plugin: Object, index: usize) -> Result<DeviceInfo> {
     let mut raw = abi::DeviceInfo::default();
-    // SAFETY: the module's promise.
+    // SAFETY: the handles are live ones of this function's table.
     plugin.check(unsafe { (plugin.table.describe)(plugin.handle, index, &mut raw) })?;
     // SAFETY: a description's texts live as long as the plugin.
     let own = |text: Text| unsafe { text.read() }.into_owned();
@@ -177,7 +177,7 @@ pub struct Device(Object);
 impl Device {
     pub fn allocate(self, kind: MemoryKind, bytes: u64) -> Result<u64> {
         let (Object { table, handle }, mut address) = (self.0, 0);
-        // SAFETY: the module's promise.
+        // SAFETY: the handles are live ones of this function's table.
         self.0.check(unsafe { (table.allocate)(handle, kind as u32, bytes, &mut address) })?;
         Ok(address)
     }
@@ -185,7 +185,7 @@ impl Device {
     /// # Safety
     /// See [`crate::Device::free`].
     pub unsafe fn free(self, kind: MemoryKind, address: u64) -> Result<()> {
-        // SAFETY: the module's promise and the caller's.
+        // SAFETY: the handles are live, and the caller vouches that the block is unused.
         self.0.check(unsafe { (self.0.table.free)(self.0.handle, kind as u32, address) })
     }
 
@@ -196,7 +196,7 @@ impl Device {
 
     pub fn create_queue(self) -> Result<Queue> {
         let Object { table, handle } = self.0;
-        // SAFETY: the module's promise.
+        // SAFETY: the handles are live ones of this function's table.
         let object = self.0.produce(|out| unsafe { (table.create_queue)(handle, out) })?;
         Ok(Queue(Owned { device: self.0, object, release: table.drop_queue }))
     }
@@ -213,7 +213,7 @@ impl Device {
             device_number: source.device_number,
             device_count: source.device_count,
         };
-        // SAFETY: the module's promise and the caller's.
+        // SAFETY: the handles are live, and the caller trusts the image's code.
         let object = self.0.produce(|out| unsafe { (table.load_image)(handle, &raw, out) })?;
         Ok(Arc::new(Image(Owned { device: self.0, object, release: table.drop_image })))
     }
@@ -224,7 +224,7 @@ pub struct Image(Owned);
 impl Image {
     pub fn find_global(&self, name: &str) -> Result<Option<Global>> {
         let (Owned { device, object, .. }, mut global) = (&self.0, Global::default());
-        // SAFETY: the module's promise.
+        // SAFETY: the handles are live ones of this function's table.
         device.check(unsafe {
             (device.table.find_global)(device.handle, object.handle, Text::new(name), &mut global)
         })?;
@@ -233,7 +233,7 @@ impl Image {
 
     pub fn find_kernel(self: &Arc<Self>, name: &str) -> Result<Kernel> {
         let Owned { device, object: image, .. } = self.0;
-        // SAFETY: the module's promise.
+        // SAFETY: the handles are live ones of this function's table.
         let object = device.produce(|out| unsafe {
             (device.table.find_kernel)(device.handle, image.handle, Text::new(name), out)
         })?;
@@ -293,14 +293,14 @@ impl Queue {
     pub unsafe fn copy(&mut self, transfer: Transfer) -> Result<()> {
         let Transfer { direction, destination, source, bytes } = transfer;
         let raw = abi::Transfer { destination, source, bytes, direction: direction as u32 };
-        // SAFETY: the module's promise and the caller's.
+        // SAFETY: the handles are live, and the caller keeps both ranges valid.
         self.call(|table, device, queue| unsafe { (table.copy)(device, queue, &raw) })
     }
 
     /// # Safety
     /// See [`crate::Device::fill`].
     pub unsafe fn fill(&mut self, address: u64, bytes: u64, value: u8) -> Result<()> {
-        // SAFETY: the module's promise and the caller's.
+        // SAFETY: the handles are live, and the caller keeps the range valid.
         self.call(|table, device, queue| unsafe {
             (table.fill)(device, queue, address, bytes, value)
         })
@@ -313,13 +313,13 @@ impl Queue {
         let &Launch { arguments, geometry } = launch;
         let raw = abi::Launch { arguments: arguments.as_ptr(), count: arguments.len(), geometry };
         let kernel = kernel.owned.object.handle;
-        // SAFETY: the module's promise and the caller's.
+        // SAFETY: the handles are live, and the caller vouches for the arguments.
         self.call(|table, device, queue| unsafe { (table.launch)(device, queue, kernel, &raw) })
     }
 
     #[inline]
     pub fn finish(&mut self) -> Result<()> {
-        // SAFETY: the module's promise.
+        // SAFETY: the handles are live ones of this function's table.
         self.call(|table, device, queue| unsafe { (table.finish)(device, queue) })
     }
 
@@ -353,31 +353,31 @@ impl Queue {
 
     pub fn interop(&mut self) -> Result<InteropHandles> {
         let mut handles = InteropHandles::default();
-        // SAFETY: the module's promise.
+        // SAFETY: the handles are live ones of this function's table.
         self.call(|table, device, queue| unsafe { (table.interop)(device, queue, &mut handles) })?;
         Ok(handles)
     }
 
     pub fn prefetch(&mut self, address: u64, bytes: u64) -> Result<()> {
-        // SAFETY: the module's promise; a hint touches no memory.
+        // SAFETY: the handles are live, and a hint touches no memory.
         self.call(|table, device, queue| unsafe { (table.prefetch)(device, queue, address, bytes) })
     }
 
     pub fn start_timing(&mut self) -> Result<()> {
         let Some(start) = self.0.device.table.start_timing else { return Ok(()) };
-        // SAFETY: the module's promise.
+        // SAFETY: the handles are live ones of this function's table.
         self.call(|_, device, queue| unsafe { start(device, queue) })
     }
 
     pub fn stop_timing(&mut self) -> Result<()> {
         let Some(stop) = self.0.device.table.stop_timing else { return Ok(()) };
-        // SAFETY: the module's promise.
+        // SAFETY: the handles are live ones of this function's table.
         self.call(|_, device, queue| unsafe { stop(device, queue) })
     }
 
     pub fn take_timing(&mut self) -> Option<Timing> {
         let (take, mut timing) = (self.0.device.table.take_timing?, Timing::default());
-        // SAFETY: the module's promise.
+        // SAFETY: the handles are live ones of this function's table.
         self.call(|_, device, queue| unsafe { take(device, queue, &mut timing) }).ok()?;
         (timing.duration_ns > 0).then_some(timing)
     }

@@ -87,7 +87,7 @@ fn handle<T>(object: T) -> Handle {
 /// # Safety
 /// `handle` is a live `T`.
 unsafe fn shared<'a, T>(handle: Handle) -> &'a T {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller vouches that the handle is a live `T`.
     unsafe { &*handle.cast() }
 }
 
@@ -98,7 +98,7 @@ unsafe fn with_queue<D: Device>(
     queue: Handle,
     call: impl FnOnce(&D, &mut D::Queue) -> Result<()>,
 ) -> Status {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller vouches for both handles, and that the queue is this thread's alone.
     let (device, queue) = unsafe { (shared(device), &mut *queue.cast()) };
     guarded(|| call(device, queue))
 }
@@ -110,7 +110,7 @@ unsafe extern "C" fn drop_failure(status: Status) {
 
 unsafe extern "C" fn drop_object<T>(_device: Handle, object: Handle) -> Status {
     guarded(|| {
-        // SAFETY: the module's promise; `handle` boxed it.
+        // SAFETY: `handle` boxed this object, and the runtime drops it once.
         drop(unsafe { Box::from_raw(object.cast::<T>()) });
         Ok(())
     })
@@ -135,7 +135,7 @@ unsafe extern "C" fn describe<P: Plugin>(
     out: &mut abi::DeviceInfo,
 ) -> Status {
     guarded(|| {
-        // SAFETY: the module's promise.
+        // SAFETY: the handle is a live one of this type.
         let info = &unsafe { shared::<P>(plugin) }.devices()[index];
         *out = abi::DeviceInfo {
             name: Text::new(&info.name),
@@ -153,7 +153,7 @@ unsafe extern "C" fn describe<P: Plugin>(
 }
 
 unsafe extern "C" fn open<P: Plugin>(plugin: Handle, index: usize, out: &mut Handle) -> Status {
-    // SAFETY: the module's promise.
+    // SAFETY: the handle is a live one of this type.
     guarded(|| unsafe { shared::<P>(plugin) }.open(index).map(|device| *out = handle(device)))
 }
 
@@ -163,24 +163,24 @@ unsafe extern "C" fn allocate<D: Device>(
     bytes: u64,
     out: &mut u64,
 ) -> Status {
-    // SAFETY: the module's promise.
+    // SAFETY: the handle is a live one of this type.
     let device = unsafe { shared::<D>(device) };
     guarded(|| device.allocate(kind.try_into()?, bytes).map(|address| *out = address))
 }
 
 unsafe extern "C" fn free<D: Device>(device: Handle, kind: u32, address: u64) -> Status {
-    // SAFETY: the module's promise, and the runtime keeps the method's.
+    // SAFETY: the handles are live, and no unfinished work uses a block that the runtime frees.
     guarded(|| unsafe { shared::<D>(device).free(kind.try_into()?, address) })
 }
 
 unsafe extern "C" fn create_queue<D: Device>(device: Handle, out: &mut Handle) -> Status {
-    // SAFETY: the module's promise.
+    // SAFETY: the handle is a live one of this type.
     guarded(|| unsafe { shared::<D>(device) }.create_queue().map(|queue| *out = handle(queue)))
 }
 
 unsafe extern "C" fn copy<D: Device>(device: Handle, queue: Handle, raw: &abi::Transfer) -> Status {
     let &abi::Transfer { destination, source, bytes, direction } = raw;
-    // SAFETY: the module's promise, and the runtime keeps the method's.
+    // SAFETY: the handles are live, and the runtime keeps both ranges valid.
     unsafe {
         with_queue(device, queue, |device: &D, queue| {
             let direction = direction.try_into()?;
@@ -196,12 +196,12 @@ unsafe extern "C" fn fill<D: Device>(
     bytes: u64,
     value: u8,
 ) -> Status {
-    // SAFETY: the module's promise, and the runtime keeps the method's.
+    // SAFETY: the handles are live, and the runtime keeps the range valid.
     unsafe { with_queue(device, queue, |device: &D, queue| device.fill(queue, at, bytes, value)) }
 }
 
 unsafe extern "C" fn finish<D: Device>(device: Handle, queue: Handle) -> Status {
-    // SAFETY: the module's promise.
+    // SAFETY: the handles are live, and a queue serves one thread at a time.
     unsafe { with_queue(device, queue, D::finish) }
 }
 
@@ -259,7 +259,7 @@ unsafe extern "C" fn load_image<D: Device>(
             device_number: raw.device_number,
             device_count: raw.device_count,
         };
-        // SAFETY: the module's promise, and the runtime keeps the method's.
+        // SAFETY: the handles are live, and the image's code is the program's own.
         unsafe { shared::<D>(device).load_image(&source) }.map(|image| *out = handle(image))
     })
 }
@@ -270,7 +270,7 @@ unsafe extern "C" fn find_global<D: Device>(
     name: Text,
     out: &mut Global,
 ) -> Status {
-    // SAFETY: the module's promise; the name is valid during the call.
+    // SAFETY: the handles are live, and the name is valid during the call.
     let (device, image, name) = unsafe { (shared::<D>(device), shared(image), name.read()) };
     guarded(|| device.find_global(image, &name).map(|found| *out = found.unwrap_or_default()))
 }
@@ -281,7 +281,7 @@ unsafe extern "C" fn find_kernel<D: Device>(
     name: Text,
     out: &mut Handle,
 ) -> Status {
-    // SAFETY: the module's promise; the name is valid during the call.
+    // SAFETY: the handles are live, and the name is valid during the call.
     let (device, image, name) = unsafe { (shared::<D>(device), shared(image), name.read()) };
     guarded(|| device.find_kernel(image, &name).map(|kernel| *out = handle(kernel)))
 }
@@ -292,7 +292,7 @@ unsafe extern "C" fn launch<D: Device>(
     kernel: Handle,
     raw: &abi::Launch,
 ) -> Status {
-    // SAFETY: the module's promise, and the runtime keeps the method's.
+    // SAFETY: the handles are live, and the runtime passes the arguments that the kernel takes.
     unsafe {
         let arguments = abi::slice(raw.arguments, raw.count);
         let launch = Launch { arguments, geometry: raw.geometry };
@@ -306,7 +306,7 @@ unsafe extern "C" fn interop<D: Device>(
     out: &mut InteropHandles,
 ) -> Status {
     let call = |device: &D, queue: &mut D::Queue| device.interop(queue).map(|found| *out = found);
-    // SAFETY: the module's promise.
+    // SAFETY: the handles are live, and a queue serves one thread at a time.
     unsafe { with_queue(device, queue, call) }
 }
 
@@ -316,17 +316,17 @@ unsafe extern "C" fn prefetch<D: Device>(
     at: u64,
     bytes: u64,
 ) -> Status {
-    // SAFETY: the module's promise.
+    // SAFETY: the handles are live, and a queue serves one thread at a time.
     unsafe { with_queue(device, queue, |device: &D, queue| device.prefetch(queue, at, bytes)) }
 }
 
 unsafe extern "C" fn start_timing<D: Device>(device: Handle, queue: Handle) -> Status {
-    // SAFETY: the module's promise.
+    // SAFETY: the handles are live, and a queue serves one thread at a time.
     unsafe { with_queue(device, queue, D::start_timing) }
 }
 
 unsafe extern "C" fn stop_timing<D: Device>(device: Handle, queue: Handle) -> Status {
-    // SAFETY: the module's promise.
+    // SAFETY: the handles are live, and a queue serves one thread at a time.
     unsafe { with_queue(device, queue, D::stop_timing) }
 }
 
@@ -339,6 +339,6 @@ unsafe extern "C" fn take_timing<D: Device>(
         *out = device.take_timing(queue).unwrap_or_default();
         Ok(())
     };
-    // SAFETY: the module's promise.
+    // SAFETY: the handles are live, and a queue serves one thread at a time.
     unsafe { with_queue(device, queue, call) }
 }

@@ -1,6 +1,7 @@
 //! The values that cross the plugin line, as Rust sees them.
 
 /// Every block from `allocate` starts at a multiple of this.
+#[doc(alias = "OMPZC_BLOCK_ALIGNMENT")]
 pub const BLOCK_ALIGNMENT: u64 = 64;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -22,7 +23,7 @@ impl Error {
 
 /// Declares an enum that C sees as a `u32`. Decoding is checked, since C can send any number.
 macro_rules! coded_enum {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $code:literal,)+ }) => {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $code:literal,)+ }) => {
         $(#[$meta])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         #[repr(u32)]
@@ -44,51 +45,72 @@ macro_rules! coded_enum {
     };
 }
 
-coded_enum!(ErrorKind {
-    Failed = 0,
-    /// The runtime may release memory and try again.
-    OutOfMemory = 1,
-    Unsupported = 2,
-    BadImage = 3,
-});
+coded_enum! {
+    /// The kind of a failure.
+    pub enum ErrorKind {
+        Failed = 0,
+        /// The runtime may release memory and try again.
+        OutOfMemory = 1,
+        Unsupported = 2,
+        BadImage = 3,
+    }
+}
 
-coded_enum!(DeviceType {
-    Cpu = 0,
-    Gpu = 1,
-    Accelerator = 2,
-});
+coded_enum! {
+    pub enum DeviceType {
+        Cpu = 0,
+        Gpu = 1,
+        Accelerator = 2,
+    }
+}
 
-coded_enum!(MemoryKind {
-    /// Only the device need be able to touch it.
-    Device = 0,
-    /// Stays in system RAM; host and device use the same address.
-    Host = 1,
-    /// May migrate; host and device use the same address.
-    Shared = 2,
-});
+coded_enum! {
+    /// The kind of a block.
+    pub enum MemoryKind {
+        /// Only the device need be able to touch it.
+        #[doc(alias = "OMPZC_DEVICE_BLOCK")]
+        Device = 0,
+        /// Stays in system RAM; host and device use the same address.
+        #[doc(alias = "OMPZC_HOST_BLOCK")]
+        Host = 1,
+        /// May migrate; host and device use the same address.
+        #[doc(alias = "OMPZC_SHARED_BLOCK")]
+        Shared = 2,
+    }
+}
 
-coded_enum!(
+coded_enum! {
     /// The user's `OMPZC_MEMORY`.
-    MemoryChoice {
+    pub enum MemoryChoice {
+        #[doc(alias = "OMPZC_MEMORY_AUTO")]
         Auto = 0,
+        #[doc(alias = "OMPZC_MEMORY_USM")]
         Usm = 1,
+        #[doc(alias = "OMPZC_MEMORY_SVM")]
         Svm = 2,
+        #[doc(alias = "OMPZC_MEMORY_BUFFER")]
         Buffer = 3,
     }
-);
+}
 
-coded_enum!(ImageKind {
-    /// An ELF shared object for the host's processor.
-    Native = 0,
-    /// OpenCL C with its tables, from `ompzc cc`.
-    OpenCl = 1,
-});
+coded_enum! {
+    pub enum ImageKind {
+        /// An ELF shared object for the host's processor.
+        #[doc(alias = "OMPZC_NATIVE_IMAGE")]
+        Native = 0,
+        /// OpenCL C with its tables, from `ompzc cc`.
+        #[doc(alias = "OMPZC_OPENCL_IMAGE")]
+        OpenCl = 1,
+    }
+}
 
-coded_enum!(Direction {
-    HostToDevice = 0,
-    DeviceToHost = 1,
-    WithinDevice = 2,
-});
+coded_enum! {
+    pub enum Direction {
+        HostToDevice = 0,
+        DeviceToHost = 1,
+        WithinDevice = 2,
+    }
+}
 
 impl DeviceType {
     pub fn name(self) -> &'static str {
@@ -118,6 +140,7 @@ impl ImageKind {
 }
 
 bitflags::bitflags! {
+    /// What a device promises.
     #[derive(Debug, Clone, Copy, PartialEq, Eq)]
     pub struct Capabilities: u32 {
         /// Executes inside the process. A native kernel runs on the thread that launches it.
@@ -126,14 +149,14 @@ bitflags::bitflags! {
         /// Kernels can use any host address.
         const REACHES_HOST_MEMORY = 1 << 2;
         const SHARES_HOST_RAM = 1 << 3;
-        /// Offers [`MemoryKind::Host`] and [`MemoryKind::Shared`].
+        /// Offers host blocks and shared blocks.
         const HOST_VISIBLE_MEMORY = 1 << 4;
-        /// On an idle queue, a copy of up to [`IMMEDIATE_COPY_BYTES`] is a plain `memcpy`.
+        /// On an idle queue, a copy of up to 1 MiB is a plain `memcpy`.
         const IMMEDIATE_COPIES = 1 << 5;
         /// While a kernel that can reach a host-visible block runs, the host may not touch any of it.
-        /// A kernel reaches a [`MemoryKind::Host`] block only if an argument points into it.
+        /// A kernel reaches a host block only if an argument points into it.
         const COARSE_GRAINED_HOST_VISIBLE = 1 << 6;
-        /// An older name for `COARSE_GRAINED_HOST_VISIBLE`.
+        /// An older name for the same.
         const HOST_VISIBLE_BY_TURNS = 1 << 6;
     }
 }
@@ -191,11 +214,12 @@ pub struct ImageSource<'a> {
 pub struct Global {
     pub address: u64,
     pub bytes: u64,
-    /// Bit 0: the variable is read-only.
     pub flags: u64,
 }
 
 impl Global {
+    /// In a global's `flags`.
+    #[doc(alias = "OMPZC_READ_ONLY")]
     pub const READ_ONLY: u64 = 1;
 
     pub fn is_read_only(&self) -> bool {
@@ -223,13 +247,14 @@ pub struct Geometry {
     pub teams: i32,
     /// `thread_limit`; 0 if unspecified.
     pub threads: u32,
-    /// Bytes of dynamic work-group memory.
+    /// Bytes of dynamic work-group memory. The built-in plugins ignore it.
     pub group_memory: u32,
-    /// Bit 0: the kernel predates the hidden first parameter.
     pub flags: u32,
 }
 
 impl Geometry {
+    /// In a launch's `flags`: the kernel predates the hidden first parameter.
+    #[doc(alias = "OMPZC_NO_HIDDEN_PARAMETER")]
     pub const NO_HIDDEN_PARAMETER: u32 = 1;
 }
 
@@ -242,10 +267,12 @@ pub struct Launch<'a> {
 
 /// The foreign runtime's objects, as addresses; 0 where there is none.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[doc(alias = "ompzc_interop")]
 #[repr(C)]
 pub struct InteropHandles {
     /// OpenMP's `omp_interop_fr_t`; 0 is none.
     pub foreign_runtime: u32,
+    /// As on the PCI bus.
     pub vendor_id: u32,
     pub platform: u64,
     pub device: u64,

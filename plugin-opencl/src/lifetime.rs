@@ -21,7 +21,7 @@ pub fn watch_for_exit() {
     extern "C" fn at_exit() {
         EXITING.store(true, Ordering::Relaxed);
     }
-    // SAFETY: as above.
+    // SAFETY: a plugin is never unloaded, so the handler stays valid.
     unsafe { libc::atexit(at_exit) };
 }
 

@@ -12,6 +12,7 @@ mod memory;
 mod mpi;
 mod parsers;
 mod plans;
+mod plugin_header;
 mod plugins;
 mod refusals;
 mod zero_copy;

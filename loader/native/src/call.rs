@@ -24,7 +24,8 @@ impl NativeKernel {
         for (register, argument) in registers[hidden..].iter_mut().zip(first) {
             *register = argument.value;
         }
-        // SAFETY: the caller's promise. Every parameter is of integer class, floats included.
+        // SAFETY: the caller keeps the image loaded, and passes what the kernel takes.
+        // Every parameter is of integer class, floats included.
         unsafe { machine::call(self.address, &registers, rest.as_ptr(), rest.len()) }
     }
 }

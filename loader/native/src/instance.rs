@@ -20,7 +20,7 @@ pub(crate) struct Instance {
 
 // SAFETY: the dynamic linker's handles may be used from any thread.
 unsafe impl Send for Instance {}
-// SAFETY: as above.
+// SAFETY: threads may share the dynamic linker's handles.
 unsafe impl Sync for Instance {}
 
 impl Instance {
@@ -36,7 +36,7 @@ impl Instance {
                 .map_err(|cause| failed("pwrite", &cause))?;
         }
         let path = unique_path(&file).map_err(|cause| failed("reading /proc/self", &cause))?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller accepts that the constructors of the image's libraries run.
         let library = unsafe { Library::open(Some(&path), RTLD_LAZY | RTLD_LOCAL) };
         let handle = library.map_err(|cause| rejected(&cause, &path))?.into_raw();
 
@@ -57,7 +57,7 @@ impl Instance {
         type Constructor = unsafe extern "C" fn(c_int, *const usize, *const usize);
         let Some(Constructors { offset, count, .. }) = self.elf.constructors else { return };
         let array = self.address(offset) as *const Constructor;
-        // SAFETY: the caller's promise; the loader checked that the array lies in the image.
+        // SAFETY: the caller runs them once; the loader checked that the array lies in the image.
         (0..count).for_each(|index| unsafe { array.add(index).read_unaligned()(0, &0, &0) });
     }
 

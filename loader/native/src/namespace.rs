@@ -28,7 +28,7 @@ impl Namespace {
     /// # Safety
     /// The image's constructors run.
     pub unsafe fn load(&self, source: &ImageSource<'_>) -> Result<NativeImage> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller accepts that the constructors of the image's libraries run.
         let instance = unsafe { Instance::load(source.bytes) }?;
         answer_device_queries(&instance, source)?;
         let new = Arc::new(Member { instance, host_object: object_at(source.host_address) });
@@ -45,7 +45,7 @@ impl Namespace {
         for image in &earlier {
             image.link_to(std::slice::from_ref(&new), Match::HostDefinerOnly)?;
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller trusts the image's constructors, and this instance is new.
         unsafe { new.instance.construct() };
         Ok(NativeImage(new))
     }

@@ -3,18 +3,17 @@
 //! Its OpenCL C stays as it is, so a plugin must also keep to [`MAX_THREADS`] and [`MAX_TEAMS`], and
 //! give `mem_fence` device scope.
 
-use super::{Hidden, Image, Shape};
+use super::{Hidden, Kernel, Shape, scratch};
 
 /// The most work-items of a team.
 pub const MAX_THREADS: u32 = 256;
 /// The most teams of a launch that has shares of the scratch block.
-pub const MAX_TEAMS: u64 = 1 << 16;
+pub const MAX_TEAMS: u64 = scratch::TICKETS;
 /// What the compiler allowed a work-item.
 const PRIVATE_BYTES: u64 = 4 << 10;
 
-pub(super) fn migrate(image: &mut Image) {
-    let kernels = image.kernels.iter_mut().chain(&mut image.constructor);
-    for variant in kernels.flat_map(|kernel| &mut kernel.variants) {
+pub(super) fn migrate(kernel: &mut Kernel) {
+    for variant in &mut kernel.variants {
         let (has_scratch, is_flat) = (variant.scratch.is_some(), variant.shape == Shape::Flat);
         let hidden = [
             (variant.uses_globals, Hidden::Globals),

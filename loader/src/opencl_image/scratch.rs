@@ -1,10 +1,9 @@
-//! The block of global memory that a queue lends to each of its launches in turn.
+//! The block of global memory that a launch has to itself while it runs.
 //!
 //! It holds a status, reduction tickets, the numbers of a kernel with many parameters, printed
 //! records, and one reduction record for each team. Last comes each team's share: the team's own
 //! bytes followed by one arena for each of its work-items.
 
-use super::format_1;
 use serde::{Deserialize, Serialize};
 
 /// A u32 that is non-zero once a work-item has failed.
@@ -17,7 +16,8 @@ pub const STATUS_BYTES: u64 = 12;
 
 /// u32 counters, zero before and after every launch that completes. Only format 1 uses more than one.
 pub const TICKETS_AT: u64 = 256;
-pub const RECORDS_AT: u64 = TICKETS_AT + 4 * format_1::MAX_TEAMS + 256;
+pub const TICKETS: u64 = 1 << 16;
+pub const RECORDS_AT: u64 = TICKETS_AT + 4 * TICKETS + 256;
 pub const RECORDS_BYTES: u64 = 4 << 20;
 /// Where the bytes that depend on the launch begin.
 pub const TEAMS_AT: u64 = RECORDS_AT + RECORDS_BYTES;

@@ -167,7 +167,7 @@ impl Parameter<'_> {
 
     fn set_device_address(&self, address: u64) -> Result<()> {
         let (session, kernel, index) = (self.memory.session()?, self.kernel, self.index);
-        // SAFETY: as for `set_usm`.
+        // SAFETY: the kernel is live and this thread's alone; the driver does not follow the address.
         unsafe { extension_call!(session, clSetKernelArgDevicePointerEXT(kernel, index, address)) }
     }
 }

@@ -39,7 +39,7 @@ struct Buffer(cl::cl_mem);
 
 // SAFETY: OpenCL's memory objects may be used from any thread.
 unsafe impl Send for Buffer {}
-// SAFETY: as above.
+// SAFETY: OpenCL's calls on a memory object are thread-safe.
 unsafe impl Sync for Buffer {}
 
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 //! A line of the log has these fields, separated by tabs: the kernel's name, how many parameters it
 //! has, the offset, the global size, the local size, and the options that its program was built with.
 
-use crate::{complain, driver, layer};
+use crate::layer::{driver, layer, report};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{self as cl, cl_event, cl_int, cl_kernel, cl_program, cl_uint};
 use parking_lot::Mutex;
@@ -71,7 +71,7 @@ unsafe extern "C" fn enqueue(
         }
         let is_too_tall = |at: usize| sizes[1][at] / sizes[2][at].max(1) > MAX_OUTER_GROUPS;
         if settings.pose.is_some() && (is_too_tall(1) || is_too_tall(2)) {
-            complain(&format!("a launch has over {MAX_OUTER_GROUPS} groups in dimension 1 or 2"));
+            report(&format!("a launch has over {MAX_OUTER_GROUPS} groups in dimension 1 or 2"));
             return cl::CL_INVALID_GLOBAL_WORK_SIZE;
         }
         next(queue, kernel, dimensions, offset, global, local, count, after, event)
@@ -83,7 +83,7 @@ unsafe extern "C" fn enqueue(
 unsafe fn in_three_dimensions(values: *const usize, given: cl_uint, absent: usize) -> [usize; 3] {
     std::array::from_fn(|at| match values.is_null() || at >= given as usize {
         true => absent,
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller vouches for one value for each dimension.
         false => unsafe { *values.add(at) },
     })
 }
@@ -91,7 +91,7 @@ unsafe fn in_three_dimensions(values: *const usize, given: cl_uint, absent: usiz
 /// # Safety
 /// The kernel is live.
 unsafe fn line(kernel: cl_kernel, sizes: [[usize; 3]; 3]) -> String {
-    // SAFETY: the caller's promise, and each query has a place of its own type.
+    // SAFETY: the caller vouches for the kernel, and each query has a place of its own type.
     let (name, parameters, program) = unsafe {
         (
             kernel_info(kernel, cl::CL_KERNEL_FUNCTION_NAME, [0_u8; 256]),
@@ -111,7 +111,7 @@ unsafe fn line(kernel: cl_kernel, sizes: [[usize; 3]; 3]) -> String {
 /// The kernel is live, and any bytes make a valid `T`.
 unsafe fn kernel_info<T>(kernel: cl_kernel, name: cl_uint, mut value: T) -> T {
     let (size, place) = (size_of::<T>(), (&raw mut value).cast());
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller vouches for the kernel, and that any bytes make a `T`.
     unsafe { driver!(clGetKernelInfo(kernel, name, size, place, null_mut())) };
     value
 }

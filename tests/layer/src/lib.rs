@@ -8,92 +8,25 @@
 #![allow(non_snake_case)]
 
 mod launches;
+mod layer;
 mod pose;
 mod posed;
+mod reply;
 mod settings;
 mod watch;
 
+use layer::{LAYER, Layer, driver, stop};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100};
 use opencl_sys::{
     CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU, CL_INVALID_VALUE, CL_SUCCESS, cl_int, cl_uint,
 };
+use reply::{Reply, store};
 use settings::Settings;
 use std::ffi::c_void;
-use std::io::Write;
-use std::sync::OnceLock;
 
 const ENTRY_BYTES: usize = size_of::<*const c_void>();
 const ENTRIES: usize = size_of::<cl_icd_dispatch>() / ENTRY_BYTES;
-
-/// The exit status of a program that the layer stops.
-const STOPPED: i32 = 70;
-
-struct Layer {
-    driver: cl_icd_dispatch,
-    settings: Settings,
-}
-
-static LAYER: OnceLock<Layer> = OnceLock::new();
-
-fn layer() -> &'static Layer {
-    LAYER.get().unwrap_or_else(|| stop("the layer was called before clInitLayer"))
-}
-
-fn complain(message: &str) {
-    let _ = writeln!(std::io::stderr(), "ompzc-test-layer: {message}");
-}
-
-fn stop(message: &str) -> ! {
-    complain(message);
-    // SAFETY: ending the process is always sound.
-    unsafe { libc::_exit(STOPPED) }
-}
-
-/// Calls the driver under the layer. The arguments must be valid for that function.
-macro_rules! driver {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        match $crate::layer().driver.$function {
-            Some(function) => function($($argument),*),
-            None => $crate::stop(concat!("the loader has no ", stringify!($function))),
-        }
-    };
-}
-use driver;
-
-/// Where an OpenCL query wants its answer.
-struct Reply {
-    capacity: usize,
-    value: *mut c_void,
-    size: *mut usize,
-}
-
-impl Reply {
-    /// # Safety
-    /// The fields are those of a valid query.
-    unsafe fn give(self, bytes: &[u8]) -> cl_int {
-        if !self.value.is_null() && self.capacity < bytes.len() {
-            return CL_INVALID_VALUE;
-        }
-        // SAFETY: the caller's promise.
-        unsafe {
-            if !self.value.is_null() {
-                self.value.cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-            }
-            store(self.size, bytes.len());
-        }
-        CL_SUCCESS
-    }
-}
-
-/// # Safety
-/// `place` is null or writable.
-unsafe fn store<T>(place: *mut T, value: T) {
-    if !place.is_null() {
-        // SAFETY: the caller's promise.
-        unsafe { place.write(value) };
-    }
-}
 
 unsafe extern "C" fn cpu_device_info(
     device: opencl_sys::cl_device_id,
@@ -144,7 +77,7 @@ unsafe extern "C" fn clInitLayer(
     let settings = Settings::from_environment().unwrap_or_else(|why| stop(&why));
     let mut table = driver;
     if settings.pose.is_some() {
-        posed::disguise(&mut table);
+        posed::pose_as_gpu(&mut table);
         if !settings.surface_only {
             posed::take_over(&mut table);
         }

@@ -1,6 +1,8 @@
 //! Logs each call and fails the chosen ones, before a pose or the driver sees them.
 
-use crate::{driver, layer, posed, store};
+use crate::layer::{driver, layer};
+use crate::posed;
+use crate::reply::store;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{self as cl, cl_int};
 use std::ffi::{CStr, c_char, c_void};
@@ -107,7 +109,7 @@ macro_rules! watched {
         unsafe fn cover_extension(name: &str, next: *mut c_void) -> *mut c_void {
             match name {
                 $(stringify!($name) => {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: the caller vouches that `next` is null or has this type.
                     let next = unsafe { transmute::<*mut c_void, cl::$type>(next) };
                     wrap!($name $parameters, next).map_or(null_mut(), |it| it as *mut c_void)
                 })+

@@ -1,8 +1,8 @@
 //! The posed device's memory. What the host may not touch has no access rights, except while a
 //! command that may use it runs.
 
-use super::{Result, fault, pose, violation};
-use crate::layer;
+use super::calls::{Result, pose, violation};
+use crate::layer::layer;
 use crate::pose::MAX_BLOCK_BYTES;
 use opencl_sys as cl;
 use std::collections::BTreeMap;
@@ -63,14 +63,14 @@ impl Block {
     }
 
     /// Leaves the block as the host should find it.
-    pub fn settle(&self) {
+    pub fn restore_access(&self) {
         if self.is_open_to_host() { self.open() } else { self.protect(libc::PROT_NONE) }
     }
 
     fn protect(&self, access: i32) {
         // SAFETY: the pages are this block's own mapping.
         if unsafe { libc::mprotect(self.start as *mut c_void, self.bytes as usize, access) } != 0 {
-            crate::stop("mprotect failed");
+            crate::layer::stop("mprotect failed");
         }
     }
 
@@ -112,8 +112,7 @@ impl Blocks {
         block.open();
         // SAFETY: the block is open, and has at least this many bytes.
         unsafe { (block.start as *mut u8).write_bytes(0xCD, bytes.min(1 << 20) as usize) };
-        block.settle();
-        fault::catch();
+        block.restore_access();
         self.used_bytes += bytes;
         self.by_start.insert(block.start, block);
         Ok(block.start)
@@ -151,7 +150,7 @@ impl Blocks {
         if block.kind == Kind::CoarseSvm {
             let maps = block.maps.checked_add_signed(change);
             block.maps = maps.ok_or_else(|| violation("SVM is unmapped that was not mapped"))?;
-            block.settle();
+            block.restore_access();
         }
         Ok(())
     }
@@ -179,9 +178,9 @@ impl Blocks {
             self.end_of_command(family, from, bytes as u64)?,
         ];
         ends.into_iter().flatten().for_each(Block::open);
-        // SAFETY: the caller's promise; the blocks are open.
+        // SAFETY: the caller vouches for any host end; the blocks are open.
         unsafe { (to as *mut u8).copy_from_nonoverlapping(from as *const u8, bytes) };
-        ends.into_iter().flatten().for_each(Block::settle);
+        ends.into_iter().flatten().for_each(Block::restore_access);
         Ok(())
     }
 
@@ -201,7 +200,7 @@ impl Blocks {
             return Err(cl::CL_INVALID_VALUE);
         }
         block.open();
-        // SAFETY: the caller's promise; the range lies in the open block.
+        // SAFETY: the caller vouches for the pattern; the range lies in the open block.
         unsafe {
             let pattern = std::slice::from_raw_parts(pattern.cast::<u8>(), pattern_bytes);
             let range = std::slice::from_raw_parts_mut(to as *mut u8, bytes);
@@ -210,7 +209,7 @@ impl Blocks {
                 _ => range.chunks_mut(pattern_bytes).for_each(|it| it.copy_from_slice(pattern)),
             }
         }
-        block.settle();
+        block.restore_access();
         Ok(())
     }
 }

@@ -1,8 +1,11 @@
 //! Buffers, with and without device addresses. The driver supplies only their handles.
 
 use super::blocks::{Family, Kind};
-use super::{Device, Result, checked, completed, created, device, pose, property, status};
-use crate::{Reply, driver};
+use super::calls::{Result, checked, completed, created, pose, property, status, violation};
+use super::device::{Device, device};
+use super::fault;
+use crate::layer::driver;
+use crate::reply::Reply;
 use opencl_sys::{self as cl, cl_command_queue, cl_context, cl_event, cl_int, cl_mem, cl_uint};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -23,7 +26,7 @@ pub unsafe extern "C" fn create(
     host: *mut c_void,
     code: *mut cl_int,
 ) -> cl_mem {
-    // SAFETY: the module's promise.
+    // SAFETY: these are the caller's own arguments, which OpenCL asks to be valid.
     unsafe { create_with_properties(context, null(), flags, size, host, code) }
 }
 
@@ -36,22 +39,23 @@ pub unsafe extern "C" fn create_with_properties(
     code: *mut cl_int,
 ) -> cl_mem {
     let make = || {
-        // SAFETY: the module's promise.
+        // SAFETY: OpenCL asks for properties that are null or end in 0.
         let kind = match unsafe { property(properties, cl::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT) } {
             Some(_) if !pose().buffer_addresses => return Err(cl::CL_INVALID_PROPERTY),
             Some(1) => Kind::AddressedBuffer,
-            _ if !host.is_null() => return Err(super::violation("the poses take no host pointer")),
+            _ if !host.is_null() => return Err(violation("the poses take no host pointer")),
             _ => Kind::Buffer,
         };
+        fault::catch();
         let (mut device, mut code) = (device(), 0);
         let start = device.blocks.allocate(kind, size as u64, flags)?;
-        // SAFETY: the module's promise.
+        // SAFETY: OpenCL asks for a live context.
         let handle = unsafe { driver!(clCreateBuffer(context, 0, 1, null_mut(), &mut code)) };
         checked(code).inspect_err(|_| _ = device.blocks.free(start, Family::Buffer))?;
         device.buffers.insert(handle as usize, start);
         Ok(handle as u64)
     };
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for a `code` that is null or writable.
     unsafe { created(make(), code) }
 }
 
@@ -70,7 +74,7 @@ pub unsafe extern "C" fn info(
         cl::CL_MEM_DEVICE_ADDRESS_EXT if block.kind == Kind::AddressedBuffer => block.start,
         _ => return cl::CL_INVALID_OPERATION,
     };
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks that a query's places are null or writable.
     unsafe { Reply { capacity, value, size }.give(&answer.to_ne_bytes()) }
 }
 
@@ -78,7 +82,7 @@ pub unsafe extern "C" fn release(buffer: cl_mem) -> cl_int {
     let mut device = device();
     let start = device.buffers.remove(&(buffer as usize)).ok_or(cl::CL_INVALID_MEM_OBJECT);
     let freed = start.and_then(|start| device.blocks.free(start, Family::Buffer));
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for a live buffer.
     status(freed.and_then(|()| checked(unsafe { driver!(clReleaseMemObject(buffer)) })))
 }
 
@@ -94,7 +98,7 @@ pub unsafe extern "C" fn read(
     event: *mut cl_event,
 ) -> cl_int {
     let device = device();
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for valid host memory, a live queue, and a null or writable event.
     unsafe {
         let copy = |from| device.blocks.copy(Family::Buffer, to as u64, from, size);
         completed(device.address_in(buffer, offset).and_then(copy), queue, event)
@@ -113,7 +117,7 @@ pub unsafe extern "C" fn write(
     event: *mut cl_event,
 ) -> cl_int {
     let device = device();
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for valid host memory, a live queue, and a null or writable event.
     unsafe {
         let copy = |to| device.blocks.copy(Family::Buffer, to, from as u64, size);
         completed(device.address_in(buffer, offset).and_then(copy), queue, event)
@@ -133,7 +137,7 @@ pub unsafe extern "C" fn copy(
 ) -> cl_int {
     let device = device();
     let (to, from) = (device.address_in(to, to_offset), device.address_in(from, from_offset));
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for a live queue, and an event that is null or writable.
     unsafe {
         completed(
             to.and_then(|to| device.blocks.copy(Family::Buffer, to, from?, size)),
@@ -155,7 +159,7 @@ pub unsafe extern "C" fn fill(
     event: *mut cl_event,
 ) -> cl_int {
     let device = device();
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for a valid pattern, a live queue, and a null or writable event.
     unsafe {
         let fill = |to| device.blocks.fill(Family::Buffer, to, (pattern, pattern_size), size);
         completed(device.address_in(buffer, offset).and_then(fill), queue, event)

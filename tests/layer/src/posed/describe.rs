@@ -1,8 +1,9 @@
 //! What the posed device says about itself.
 
-use super::pose;
+use super::calls::pose;
+use crate::layer::{driver, layer};
 use crate::pose::MAX_BLOCK_BYTES;
-use crate::{Reply, driver, layer};
+use crate::reply::Reply;
 use opencl_sys::{self as cl, cl_device_id, cl_int, cl_uint};
 use std::ffi::c_void;
 
@@ -20,7 +21,7 @@ pub unsafe extern "C" fn device_ids(
     if kinds & (cl::CL_DEVICE_TYPE_GPU | cl::CL_DEVICE_TYPE_DEFAULT) == 0 {
         return cl::CL_DEVICE_NOT_FOUND;
     }
-    // SAFETY: the module's promise.
+    // SAFETY: these are the caller's own arguments, which OpenCL asks to be valid.
     unsafe { driver!(clGetDeviceIDs(platform, cl::CL_DEVICE_TYPE_CPU, capacity, devices, count)) }
 }
 
@@ -65,10 +66,10 @@ pub unsafe extern "C" fn device_info(
                 | cl::CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL;
             if offered { access } else { 0 }.to_ne_bytes().into()
         }
-        // SAFETY: the module's promise.
+        // SAFETY: these are the caller's own arguments, which OpenCL asks to be valid.
         _ => return unsafe { driver!(clGetDeviceInfo(device, name, capacity, value, size)) },
     };
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks that a query's places are null or writable.
     unsafe { Reply { capacity, value, size }.give(&answer) }
 }
 

@@ -1,7 +1,7 @@
 //! Turns a touch of protected memory into a message that says who broke the rules.
 
-use super::DEVICE;
-use crate::stop;
+use super::device::DEVICE;
+use crate::layer::stop;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -33,7 +33,7 @@ pub fn while_kernel_runs<T>(run: impl FnOnce() -> T) -> T {
 unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, _: *mut c_void) {
     if KERNEL_IS_RUNNING.load(SeqCst) {
         stop(
-            "a kernel touched memory that the device cannot reach, or the host memory it had lent",
+            "a kernel touched memory that the device cannot reach, or the host touched the device's",
         );
     }
     // SAFETY: the system passes a fault's description.

@@ -1,23 +1,13 @@
 //! Remembers what each kernel was handed and told, and how its program was built.
 
 use super::blocks::{Family, Kind};
-use super::{device, pose, violation};
-use crate::driver;
+use super::calls::{pose, violation};
+use super::device::device;
+use crate::layer::driver;
 use opencl_sys::{self as cl, cl_int, cl_kernel, cl_uint};
-use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, CString, c_char, c_void};
 
 pub const LARGE_BLOCK_OPTION: &str = "-cl-intel-greater-than-4GB-buffer-required";
-
-#[derive(Default)]
-pub struct Kernel {
-    /// By parameter: the address, and the family of the call that set it.
-    pub pointers: BTreeMap<cl_uint, (u64, Family)>,
-    /// The lists of blocks that it reaches indirectly, by the name of the list.
-    pub lists: HashMap<cl_uint, Vec<u64>>,
-    /// The kinds of USM that it reaches indirectly.
-    pub indirect: Vec<Kind>,
-}
 
 pub unsafe extern "C" fn build(
     program: cl::cl_program,
@@ -27,7 +17,7 @@ pub unsafe extern "C" fn build(
     notify: Option<unsafe extern "C" fn(cl::cl_program, *mut c_void)>,
     data: *mut c_void,
 ) -> cl_int {
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for options that are null or a C string.
     let options = if options.is_null() { c"" } else { unsafe { CStr::from_ptr(options) } };
     let options = options.to_string_lossy();
     let for_large_blocks = options.contains(LARGE_BLOCK_OPTION);
@@ -36,13 +26,13 @@ pub unsafe extern "C" fn build(
     }
     device().programs.insert(program as usize, for_large_blocks);
     let options = CString::new(options.replace(LARGE_BLOCK_OPTION, "")).unwrap_or_default();
-    // SAFETY: the module's promise.
+    // SAFETY: the options are a C string, and the rest are the caller's own arguments.
     unsafe { driver!(clBuildProgram(program, count, devices, options.as_ptr(), notify, data)) }
 }
 
 pub unsafe extern "C" fn release(kernel: cl_kernel) -> cl_int {
     device().kernels.remove(&(kernel as usize));
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for a live kernel.
     unsafe { driver!(clReleaseKernel(kernel)) }
 }
 
@@ -54,7 +44,7 @@ pub unsafe extern "C" fn set_argument(
 ) -> cl_int {
     let mut device = device();
     let could_be_buffer = size == size_of::<usize>() && !value.is_null();
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for `size` bytes at `value`.
     let handle = could_be_buffer.then(|| unsafe { value.cast::<usize>().read_unaligned() });
     let buffer = handle.and_then(|handle| device.buffers.get(&handle).copied());
     let pointers = &mut device.kernels.entry(kernel as usize).or_default().pointers;
@@ -63,7 +53,7 @@ pub unsafe extern "C" fn set_argument(
         return cl::CL_SUCCESS;
     }
     pointers.remove(&index);
-    // SAFETY: the module's promise.
+    // SAFETY: these are the caller's own arguments, which OpenCL asks to be valid.
     unsafe { driver!(clSetKernelArg(kernel, index, size, value)) }
 }
 
@@ -110,11 +100,11 @@ pub unsafe extern "C" fn set_exec_info(
         Some(_) if size != size_of::<cl::cl_bool>() => return cl::CL_INVALID_VALUE,
         Some(kind) => {
             kernel.indirect.retain(|&other| other != kind);
-            // SAFETY: the module's promise.
+            // SAFETY: OpenCL asks for `size` bytes at `value`, which is one `cl_bool`.
             kernel.indirect.extend((unsafe { *value.cast::<cl::cl_bool>() } != 0).then_some(kind));
         }
         None => {
-            // SAFETY: the module's promise.
+            // SAFETY: OpenCL asks for `size` bytes at `value`, and no index goes beyond.
             let read = |index| unsafe { *value.cast::<u64>().add(index) };
             kernel.lists.insert(name, (0..size / size_of::<u64>()).map(read).collect());
         }

@@ -1,10 +1,12 @@
 //! Runs a kernel with access to the memory that it was given or told about, and no other.
 
 use super::blocks::{Block, Blocks, Family, Kind};
-use super::kernels::{Kernel, LARGE_BLOCK_OPTION};
+use super::calls::{Result, checked, status, violation};
+use super::device::{Device, Kernel, device};
+use super::fault;
+use super::kernels::LARGE_BLOCK_OPTION;
 use super::poison::Poison;
-use super::{Device, Result, checked, device, fault, status, violation};
-use crate::driver;
+use crate::layer::driver;
 use crate::pose::MAX_BLOCK_BYTES;
 use opencl_sys::{self as cl, cl_event, cl_int, cl_kernel, cl_uint};
 use std::collections::BTreeSet;
@@ -22,7 +24,7 @@ pub unsafe extern "C" fn enqueue(
     after: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    // SAFETY: the module's promise.
+    // SAFETY: these are the caller's own arguments, which OpenCL asks to be valid.
     let run = || unsafe {
         checked(driver!(clEnqueueNDRangeKernel(
             queue, kernel, dimensions, offset, global, local, count, after, event
@@ -66,7 +68,7 @@ fn confine(device: &Device, handle: cl_kernel, run: impl FnOnce() -> Result<()>)
         if poisoned {
             poison.withdraw(block);
         }
-        block.settle();
+        block.restore_access();
     }
     outcome
 }

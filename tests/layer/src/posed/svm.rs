@@ -1,7 +1,9 @@
 //! Shared virtual memory, coarse- and fine-grained.
 
 use super::blocks::{Family, Kind};
-use super::{completed, created, device, pose, violation};
+use super::calls::{completed, created, pose, violation};
+use super::device::device;
+use super::fault;
 use opencl_sys::{self as cl, cl_command_queue, cl_context, cl_event, cl_int, cl_uint};
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -11,6 +13,7 @@ pub extern "C" fn allocate(_: cl_context, flags: u64, size: usize, _: cl_uint) -
         0 => (Kind::CoarseSvm, cl::CL_DEVICE_SVM_COARSE_GRAIN_BUFFER),
         _ => (Kind::FineSvm, cl::CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
     };
+    fault::catch();
     let outcome = match pose().svm & capability {
         0 => Err(violation(&format!("the device has no {kind:?}"))),
         _ => device().blocks.allocate(kind, size as u64, flags),
@@ -34,7 +37,7 @@ pub unsafe extern "C" fn map(
     _: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for a live queue, and an event that is null or writable.
     unsafe { completed(device().blocks.count_map(pointer as u64, 1), queue, event) }
 }
 
@@ -45,7 +48,7 @@ pub unsafe extern "C" fn unmap(
     _: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for a live queue, and an event that is null or writable.
     unsafe { completed(device().blocks.count_map(pointer as u64, -1), queue, event) }
 }
 
@@ -60,6 +63,6 @@ pub unsafe extern "C" fn migrate(
     _: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for a live queue, and an event that is null or writable.
     unsafe { completed(Ok(()), queue, event) }
 }

@@ -1,21 +1,24 @@
 //! Intel's unified shared memory.
 
 use super::blocks::{Family, Kind};
-use super::{completed, created, device, property, status, violation};
+use super::calls::{completed, created, property, status, violation};
+use super::device::device;
+use super::fault;
 use opencl_sys::{cl_command_queue, cl_context, cl_device_id, cl_event, cl_int, cl_uint};
 use std::ffi::c_void;
 
 const CL_MEM_FLAGS_INTEL: u64 = 0x10001;
 
 /// # Safety
-/// The module's promise.
+/// The properties are null or end in 0, and `code` is null or writable.
 unsafe fn allocate(
     kind: Kind,
     properties: *const u64,
     size: usize,
     code: *mut cl_int,
 ) -> *mut c_void {
-    // SAFETY: the caller's promise.
+    fault::catch();
+    // SAFETY: the caller vouches for the properties and for `code`.
     unsafe {
         let flags = property(properties, CL_MEM_FLAGS_INTEL).unwrap_or(0);
         created(device().blocks.allocate(kind, size as u64, flags), code)
@@ -31,7 +34,7 @@ pub unsafe extern "C" fn allocate_on_device<const SHARED: bool>(
     code: *mut cl_int,
 ) -> *mut c_void {
     let kind = if SHARED { Kind::SharedUsm } else { Kind::DeviceUsm };
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks the same of this function's caller.
     unsafe { allocate(kind, properties, size, code) }
 }
 
@@ -42,7 +45,7 @@ pub unsafe extern "C" fn allocate_on_host(
     _alignment: cl_uint,
     code: *mut cl_int,
 ) -> *mut c_void {
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks the same of this function's caller.
     unsafe { allocate(Kind::HostUsm, properties, size, code) }
 }
 
@@ -63,6 +66,6 @@ pub unsafe extern "C" fn migrate(
         Some(block) if block.kind == Kind::SharedUsm => Ok(()),
         _ => Err(violation("only shared USM can migrate")),
     };
-    // SAFETY: the module's promise.
+    // SAFETY: OpenCL asks for a live queue, and an event that is null or writable.
     unsafe { completed(outcome, queue, event) }
 }
