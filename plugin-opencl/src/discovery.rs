@@ -45,7 +45,7 @@ fn examine(platform: Platform, device: Device, options: Options) -> Result<Found
     let choice = Choice::make(&features, options.memory);
     let (memory, memory_notes) = match &choice {
         Ok(choice) => (choice.device.name(), choice.notes(&features, options.memory)),
-        Err(refusal) => ("none", refusal.to_string()),
+        Err(cause) => ("none", cause.to_string()),
     };
     // A refused device still claims its images, so that a program meets the refusal and does not
     // quietly run elsewhere.

@@ -1,11 +1,14 @@
 //! Native device images, for devices that execute inside the process: the built-in host device and
 //! OpenCL CPU devices.
 //!
-//! Each load makes a fresh instance of the ELF image, so each device has its own globals.
+//! Each load makes a fresh instance of the ELF image, so each device has its own globals. The crate
+//! also has what else the runtime and the OpenCL plugin share: [`heap`] and [`trust`].
 
 mod call;
+pub mod heap;
 mod instance;
 mod namespace;
+pub mod trust;
 
 pub use call::NativeKernel;
 pub use namespace::{Namespace, NativeImage};

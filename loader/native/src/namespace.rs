@@ -80,16 +80,18 @@ enum Match {
 impl Member {
     fn link_to(&self, others: &[Arc<Member>], rule: Match) -> Result<()> {
         for import in &self.instance.elf.imports {
-            let mut offers = (others.iter())
+            let mut candidates = (others.iter())
                 .filter_map(|other| Some((other, other.instance.elf.symbol(&import.name)?)))
                 .peekable();
-            if offers.peek().is_none() {
+            if candidates.peek().is_none() {
                 continue;
             }
             let definer = self.instance.host_definition(&import.name).and_then(object_at);
-            let chosen = (offers.clone())
+            let chosen = (candidates.clone())
                 .find(|(other, _)| definer.is_some() && other.host_object == definer)
-                .or_else(|| offers.find(|(_, it)| it.exported && rule == Match::ExportedGlobal));
+                .or_else(|| {
+                    candidates.find(|(_, it)| it.exported && rule == Match::ExportedGlobal)
+                });
             if let Some((other, symbol)) = chosen {
                 self.instance.rebind(import, other.instance.address(symbol.offset))?;
             }

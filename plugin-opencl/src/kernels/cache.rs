@@ -4,10 +4,11 @@
 //! and appears by a rename. So a reader gets a whole entry or none. Every failure here only means
 //! that the program is built again.
 
+use ompzc_native::trust;
 use sha2::{Digest, Sha256};
 use std::fs::{self, DirBuilder};
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 /// Beyond this, the entries that were written longest ago go.
@@ -32,16 +33,8 @@ impl Cache {
     /// Entries are machine code, so nobody else may be able to put one there.
     fn at(folder: &Path) -> Option<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder).ok()?;
-        // SAFETY: `geteuid` has no preconditions.
-        let user = unsafe { libc::geteuid() };
-        let is_ours = |path: &Path| {
-            fs::metadata(path).is_ok_and(|it| it.uid() == user && it.mode() & 0o022 == 0)
-        };
-        folder
-            .ancestors()
-            .take(2)
-            .all(is_ours)
-            .then(|| Self { folder: folder.into(), max_bytes: MAX_BYTES })
+        trust::private(folder.parent()?).ok()?;
+        Some(Self { folder: trust::private(folder).ok()?, max_bytes: MAX_BYTES })
     }
 
     pub fn entry(&self, inputs: &[&str]) -> Entry<'_> {

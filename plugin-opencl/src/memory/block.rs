@@ -8,6 +8,7 @@ use crate::driver_queue::DriverQueue;
 use crate::error::{DriverResult, driver_call, missing};
 use crate::lifetime;
 use crate::owned::{Object, Owned};
+use ompzc_native::heap;
 use ompzc_plugin_api::{BLOCK_ALIGNMENT, Error, ErrorKind, MemoryKind, Result};
 use opencl_sys as cl;
 use parking_lot::Mutex;
@@ -52,16 +53,7 @@ pub struct Request {
 impl Block {
     /// Needs no context.
     pub fn on_heap(request: Request) -> Result<Self> {
-        let mut pointer = null_mut();
-        // SAFETY: the alignment is a power of two.
-        let code = unsafe {
-            libc::posix_memalign(&mut pointer, BLOCK_ALIGNMENT as usize, request.bytes as usize)
-        };
-        if code != 0 {
-            return Err(Error::new(ErrorKind::OutOfMemory, "the host is out of memory"));
-        }
-        prefer_huge_pages(pointer as u64, request.bytes);
-        Ok(Self::new(request, pointer as u64, Storage::Heap))
+        Ok(Self::new(request, heap::allocate(request.bytes)?, Storage::Heap))
     }
 
     pub fn from_driver(
@@ -162,7 +154,7 @@ impl Drop for Block {
         // free need not be `clMemBlockingFreeINTEL`, which would wait for unrelated kernels.
         unsafe {
             match &self.storage {
-                Storage::Heap => libc::free(pointer),
+                Storage::Heap => heap::free(self.address),
                 _ if lifetime::is_forked() => {}
                 Storage::Usm(session) => {
                     _ = extension_call!(session, clMemFreeINTEL(session.context.get(), pointer));
@@ -178,17 +170,6 @@ impl Object for Buffer {
     unsafe fn release(&self) {
         // SAFETY: this is the only reference that the plugin holds.
         let _ = unsafe { cl3::memory::release_mem_object(self.0) };
-    }
-}
-
-/// A mapping's first copy fills its block, and would otherwise take a fault every 4 KiB.
-fn prefer_huge_pages(address: u64, bytes: u64) {
-    const HUGE_PAGE: u64 = 2 << 20;
-    let start = address.next_multiple_of(HUGE_PAGE);
-    let length = (address + bytes).saturating_sub(start) / HUGE_PAGE * HUGE_PAGE;
-    if length > 0 {
-        // SAFETY: the pages lie inside the block, and the advice changes no value.
-        unsafe { libc::madvise(start as *mut c_void, length as usize, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -73,8 +73,8 @@ impl Gpu {
     }
 }
 
-/// Runs `body` in a process that has the layer. It must print `complaint`, or succeed in silence.
-fn under_layer(variables: &[(&str, &str)], complaint: Option<&str>, body: impl FnOnce(&Gpu)) {
+/// Runs `body` in a process that has the layer. It must print `message`, or succeed in silence.
+fn under_layer(variables: &[(&str, &str)], message: Option<&str>, body: impl FnOnce(&Gpu)) {
     if std::env::var_os("OMPZC_TEST_CHILD").is_some() {
         return body(&Gpu::open());
     }
@@ -89,7 +89,7 @@ fn under_layer(variables: &[(&str, &str)], complaint: Option<&str>, body: impl F
     let (said, report) =
         (String::from_utf8_lossy(&output.stderr), String::from_utf8_lossy(&output.stdout));
     let passed = output.status.success() && report.contains("1 passed");
-    match complaint {
+    match message {
         None => assert!(passed && !said.contains("ompzc-test-layer"), "{output:?}"),
         Some(text) => {
             assert!(said.contains(text), "{output:?}");
@@ -98,8 +98,8 @@ fn under_layer(variables: &[(&str, &str)], complaint: Option<&str>, body: impl F
     }
 }
 
-fn posing(pose: &str, complaint: Option<&str>, body: impl FnOnce(&Gpu)) {
-    under_layer(&[("OMPZC_TEST_POSE", pose)], complaint, body);
+fn posing(pose: &str, message: Option<&str>, body: impl FnOnce(&Gpu)) {
+    under_layer(&[("OMPZC_TEST_POSE", pose)], message, body);
 }
 
 #[test]
