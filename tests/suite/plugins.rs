@@ -103,6 +103,7 @@ fn submissions_own_their_output_and_wait_only_for_their_own_work() {
             let mut command = clean(Command::new(&checker.path));
             command.arg(opencl_plugin()).arg((memory as u32).to_string()).arg(image.path());
             command.args(names).envs(driver.variables()).envs(pose.iter().cloned());
+            command.envs((driver == Driver::CondaPocl).then_some(("FAILURES_SPREAD", "1")));
             let output = command.output().unwrap();
             assert_eq!(
                 String::from_utf8_lossy(&output.stdout),

@@ -63,6 +63,7 @@ impl Queue {
     /// The address of a scratch block of at least `bytes`, for the next launch.
     pub fn scratch(&mut self, needs: Needs, bytes: u64) -> Result<u64> {
         if self.scratch.is_none() {
+            lifetime::check_driver()?;
             self.scratch = self.timeline.spare_scratch();
         }
         let address = match &self.scratch {

@@ -1,10 +1,5 @@
 // What the memory tests share.
-#include <omp.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define CHECK(c) do { if (!(c)) { printf("line %d: %s\n", __LINE__, #c); exit(1); } } while (0)
+#include "../check.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -151,6 +151,17 @@ static void a_forked_child_cannot_wait(void) {
   wait_and_drop(event);
 }
 
+// OpenCL leaves it to the driver whether commands that follow a failed one fail too.
+static void a_command_that_the_driver_gives_up_fails_its_submission(void) {
+  void *queue = warm_queue();
+  uint64_t sum = allocate(OMPZC_DEVICE_BLOCK, 8);
+  struct gate gate = close_before(queue);
+  add(queue, sum, 0);
+  void *event = submit(queue).event;
+  CHECK(!clSetUserEventStatus(gate.closed, CL_OUT_OF_RESOURCES));
+  CHECK(kind_of(table->wait_event(device, event)) == OMPZC_FAILED && strstr(message, "a queued command"));
+}
+
 int main(int argc, char **argv) {
   CHECK(argc == 6);
   alarm(60);
@@ -167,4 +178,5 @@ int main(int argc, char **argv) {
   output_and_failures_belong_to_their_submission();
   an_unread_failure_goes_to_the_next_finish();
   a_forked_child_cannot_wait();
+  if (getenv("FAILURES_SPREAD")) a_command_that_the_driver_gives_up_fails_its_submission();
 }
