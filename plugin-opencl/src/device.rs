@@ -57,9 +57,9 @@ impl Device for OpenClDevice {
         self.memory.allocate(kind, bytes)
     }
 
-    unsafe fn free(&self, kind: MemoryKind, address: u64) -> Result<()> {
+    unsafe fn free(&self, _kind: MemoryKind, address: u64) -> Result<()> {
         // SAFETY: the caller vouches that no unfinished work uses the block.
-        unsafe { self.memory.free(kind, address) }
+        unsafe { self.memory.free(address) }
     }
 
     fn create_queue(&self) -> Result<Queue> {

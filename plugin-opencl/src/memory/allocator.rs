@@ -198,14 +198,15 @@ impl Memory {
     /// Waits for no kernel: the block goes back to the driver once those that were told of it end.
     ///
     /// # Safety
-    /// The block has this kind, and no unfinished work reads or writes the block.
-    pub unsafe fn free(&self, kind: MemoryKind, address: u64) -> Result<()> {
-        let address = match self.slabs[kind as usize].lock().free(address) {
-            Freed::Block => return Ok(()),
-            Freed::Slab(slab) => slab,
-            Freed::NotOurs => address,
+    /// No unfinished work reads or writes the block.
+    pub unsafe fn free(&self, address: u64) -> Result<()> {
+        let from_slab = self.slabs.iter().find_map(|slabs| slabs.lock().free(address));
+        let was_live = match from_slab.unwrap_or(Freed::Allocation(address)) {
+            Freed::Nothing => false,
+            Freed::Block => true,
+            Freed::Allocation(start) => self.blocks.remove(start),
         };
-        self.blocks.remove(address).then_some(()).ok_or_else(|| {
+        was_live.then_some(()).ok_or_else(|| {
             Error::new(ErrorKind::Failed, format!("{address:#x} is not a block of this device"))
         })
     }

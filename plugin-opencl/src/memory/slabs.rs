@@ -25,10 +25,11 @@ pub struct Slabs {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Freed {
-    NotOurs,
+    /// The address lies in a slab, but no block starts there.
+    Nothing,
     Block,
-    /// The block was the last of the slab at this address, which the caller must now free.
-    Slab(u64),
+    /// The caller must free the driver's allocation at this address.
+    Allocation(u64),
 }
 
 impl Slabs {
@@ -53,17 +54,17 @@ impl Slabs {
         self.slabs.insert(address, RangeAllocator::new(address..address + bytes));
     }
 
-    pub fn free(&mut self, address: u64) -> Freed {
-        let slab = self.slabs.range_mut(..=address).next_back();
-        let Some(((&start, slab), bytes)) = slab.zip(self.blocks.remove(&address)) else {
-            return Freed::NotOurs;
-        };
+    /// `None` if the address lies in none of the slabs.
+    pub fn free(&mut self, address: u64) -> Option<Freed> {
+        let nearest = self.slabs.range_mut(..=address).next_back();
+        let (&start, slab) = nearest.filter(|(_, slab)| slab.initial_range().contains(&address))?;
+        let Some(bytes) = self.blocks.remove(&address) else { return Some(Freed::Nothing) };
         slab.free_range(address..address + bytes);
         if !slab.is_empty() {
-            return Freed::Block;
+            return Some(Freed::Block);
         }
         self.slabs.remove(&start);
-        Freed::Slab(start)
+        Some(Freed::Allocation(start))
     }
 }
 
@@ -86,13 +87,11 @@ mod tests {
         }
         assert_eq!(made.len(), 8);
         assert!(blocks.is_sorted_by(|a, b| a + BYTES <= *b && b % ALIGNMENT == 0));
-        assert_eq!(
-            [blocks[3] + 1, blocks[3]].map(|it| slabs.free(it)),
-            [Freed::NotOurs, Freed::Block]
-        );
-        assert_eq!(slabs.cut(BYTES), Some(blocks[3]));
-        let freed = blocks.iter().map(|&block| slabs.free(block)).filter(|it| *it != Freed::Block);
-        assert!(freed.eq(made.into_iter().map(Freed::Slab)));
+        let freed = [1, blocks[0], blocks[0]].map(|address| slabs.free(address));
+        assert_eq!(freed, [None, Some(Freed::Block), Some(Freed::Nothing)]);
+        assert_eq!(slabs.cut(BYTES), Some(blocks[0]));
+        let freed = blocks.iter().flat_map(|&block| slabs.free(block));
+        assert!(freed.filter(|it| *it != Freed::Block).eq(made.into_iter().map(Freed::Allocation)));
     }
 
     #[test]
