@@ -1,18 +1,19 @@
-// One kernel gets a shared block, and then, once that is freed, device memory.
+// One kernel gets a device pointer, and so is told of every block. Once that block is freed, it gets
+// mapped data, and is told of none.
 #include "memory.h"
 
 static void set(int *value) {
-#pragma omp target is_device_ptr(value)
+#pragma omp target
   *value = 1;
 }
 
 int main(void) {
-  int *shared = llvm_omp_target_alloc_shared(sizeof *shared, 0), value = 0;
-  set(shared);
-  CHECK(*shared == 1);
-  llvm_omp_target_free_shared(shared, 0);
-
-  int *own = omp_target_alloc(sizeof *own, 0);
-  set(own);
-  CHECK(!omp_target_memcpy(&value, own, sizeof value, 0, 0, omp_get_initial_device(), 0) && value == 1);
+  int *own = omp_target_alloc(1 << 20, 0), value = 0;
+#pragma omp target data map(value)
+  {
+    set(own);
+    omp_target_free(own, 0);
+    set(&value);
+  }
+  CHECK(value == 1);
 }

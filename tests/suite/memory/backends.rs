@@ -141,10 +141,14 @@ fn freeing_usm_waits_for_no_queue() {
 #[test]
 fn a_freed_block_is_undeclared_even_where_an_empty_list_is_refused() {
     let program = kernels("memory/changing_kinds.c");
-    // Each launch changes the list of SVM blocks or that of buffers, and the second empties one.
-    let run =
-        posed(&program, "discrete-addresses").env("OMPZC_TEST_FAIL", "clSetKernelExecInfo:3:-30");
-    super::passes_posed(run, "discrete-addresses");
+    let run = posed(&program, "discrete").env("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "0");
+    let (outcome, mut calls) =
+        run.env("OMPZC_TEST_FAIL", "clSetKernelExecInfo:2:-30").finish_with_calls();
+    outcome.assert_passed().assert_posed_as("discrete").assert_ran_on("opencl", "opencl");
+    // The list, the free, the empty list, and a list of a block that is never freed.
+    calls.retain(|call| call == "clSetKernelExecInfo" || call == "clSVMFree");
+    let list = "clSetKernelExecInfo";
+    assert_eq!(calls[..4], [list, "clSVMFree", list, list]);
 }
 
 macro_rules! kernel_tests {
