@@ -44,7 +44,7 @@ impl Printer<'_> {
     }
 }
 
-/// A loop of one block that the compiler has vectorised, or its remainder. Intel's driver would
+/// A loop of one block that the compiler marks as vectorised, or its remainder. Intel's driver would
 /// vectorise it again, for the worse, and a pragma cannot be put on a `goto`.
 fn is_finished_loop(block: Block) -> bool {
     let end = block.terminator();

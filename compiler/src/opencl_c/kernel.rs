@@ -53,7 +53,8 @@ pub fn source(plan: &Plan, layout: &Layout) -> Result<String> {
         let finish = Kernel { plan, entry, body: "finish" };
         text +=
             &format!("\n#if !{}\n{}", image::LAST_TEAM_FINISHES_MACRO, finish.functions(layout)?);
-        text += &format!("{}#endif\n", finish.definition("", image::FINISH_ENTRY, None));
+        // Intel's CPU driver loses narrow values when it runs these work-items in lanes.
+        text += &format!("{}#endif\n", finish.definition("VECTORISED ", image::FINISH_ENTRY, None));
     }
     Ok(text)
 }

@@ -71,6 +71,30 @@ pub fn run(lowering: &mut Lowering) -> Result<()> {
     Ok(())
 }
 
+/// Intel's CPU driver gets `a[i] += a[i + 5]` wrong in a loop of constant length, when it vectorises
+/// it. So such a loop is marked as having been vectorised already.
+pub fn protect_shifts(function: Function) {
+    fn without_offsets(address: Value) -> Value {
+        let step = address.made_by(Opcode::GetElementPtr);
+        let step = step.filter(|it| it.operands()[1..].iter().all(|index| index.is_constant()));
+        step.map_or(address, |it| without_offsets(it.operand(0)))
+    }
+    for block in function.blocks().into_iter().filter(|it| it.successors().contains(it)) {
+        let (latch, instructions) = (block.terminator(), block.instructions());
+        let test = latch.condition().and_then(|it| it.made_by(Opcode::ICmp));
+        let addresses = |opcode| {
+            instructions.iter().filter(move |it| it.is(&[opcode])).filter_map(|it| it.address())
+        };
+        let shifts = addresses(Opcode::Store).any(|to| {
+            addresses(Opcode::Load).any(|from| from != to && without_offsets(from) == without_offsets(to))
+        });
+        if shifts && test.is_some_and(|it| it.operand(1).is_constant()) {
+            let yes = function.module().integer(32).constant(1);
+            latch.set_loop_hints(&latch.loop_hints().with("llvm.loop.isvectorized", yes));
+        }
+    }
+}
+
 /// False if the loop is to stay as it is.
 fn choose_width(it: &NaturalLoop) -> bool {
     let (latch, module) = (it.latch.terminator(), it.header.function().module());

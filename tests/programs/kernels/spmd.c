@@ -98,16 +98,16 @@ static void inner_reductions(void) {
 }
 
 // A loop with no iterations leaves its variables alone, and combines nothing that was never set.
-typedef struct { const int *weight; int total; } Weighted;
-#pragma omp declare reduction(weigh : Weighted : omp_out.total += *omp_in.weight * omp_in.total) \
+typedef struct { int weight, total; } Weighted;
+#pragma omp declare reduction(weigh : Weighted : omp_out.total += omp_in.total / omp_in.weight) \
     initializer(omp_priv = (Weighted){omp_orig.weight, 0})
 
 static void empty_reductions(void) {
-  int out[ROWS][4], one = 1;
-#pragma omp target teams distribute num_teams(2) thread_limit(2 * THREADS) map(from : out) map(to : one)
+  int out[ROWS][4];
+#pragma omp target teams distribute num_teams(2) thread_limit(2 * THREADS) map(from : out)
   for (int row = 0; row < ROWS; row++) {
     int length = row % 2 * COLUMNS, bins[2] = {5, 6}, last = -1;
-    Weighted all = {&one, 7};
+    Weighted all = {1, 7};
 #pragma omp parallel for reduction(+ : bins) lastprivate(last)
     for (int i = 0; i < length; i++) bins[i % 2]++, last = i;
 #pragma omp parallel for reduction(weigh : all)

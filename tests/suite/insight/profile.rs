@@ -52,7 +52,7 @@ fn opencl_kernels_are_timed_by_the_device() {
     let program = source("waste.c").compiler(Compiler::Ompzc).build();
     for driver in drivers() {
         let (outcome, events) = profiled(&program, |run| {
-            run.env("OMPZC_MEMORY", "buffer").passes_as_kernels(driver, false)
+            run.env("OMPZC_MEMORY", "buffer").traced_as_kernels(driver, false)
         });
         let (kernels, copies) = (of_category(&events, "kernel"), of_category(&events, "transfer"));
         assert_eq!((kernels.len(), copies.len()), (13, outcome.real_transfers().len()));
