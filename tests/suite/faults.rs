@@ -88,11 +88,13 @@ fn each_driver_call_fails_under_a_native_image() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn each_driver_call_fails_under_zero_copy_kernels() {
     sweep(Compiler::Ompzc, Driver::DebianPocl, &[]).fail_each_call();
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn each_driver_call_fails_on_a_discrete_gpu() {
     sweep(Compiler::Ompzc, Driver::DebianPocl, &[("OMPZC_TEST_POSE", "discrete")]).fail_each_call();
 }

@@ -22,6 +22,7 @@ fn assert_flat(outcome: &Outcome, slack_bytes: i64) {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn a_soak_of_sixteen_threads_stays_flat() {
     let program = Build::new("soak.c").build();
     for zero_copy in [false, true] {
@@ -32,6 +33,7 @@ fn a_soak_of_sixteen_threads_stays_flat() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn a_soak_of_opencl_kernels_stays_flat() {
     let program = Build::new("soak.c").compiler(Compiler::Ompzc).build();
     let operations = OPERATIONS.parse::<u32>().unwrap() / 10;
@@ -41,6 +43,7 @@ fn a_soak_of_opencl_kernels_stays_flat() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn reloading_libraries_stays_flat() {
     let program = opener();
     let run = program
@@ -51,6 +54,7 @@ fn reloading_libraries_stays_flat() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn a_forked_child_works_or_is_refused() {
     let program = Build::new("process.c").build();
     program.passes_in_every_mode(&["fork_before_offloading"]);
@@ -105,6 +109,7 @@ fn no_thread_uses_a_driver_that_exit_has_shut_down() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn exec_exit_and_ctrl_c() {
     for (compiler, image) in [(Compiler::Clang22, "native"), (Compiler::Ompzc, "opencl")] {
         let program = Build::new("process.c").compiler(compiler).build();
@@ -140,6 +145,7 @@ fn exec_exit_and_ctrl_c() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn valgrind_finds_no_error() {
     let opener = opener();
     let programs =

@@ -61,6 +61,7 @@ fn conforms(plugin: &Path, driver: Option<Driver>) -> bool {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn conformance() {
     match std::env::var_os("OMPZC_CONFORMANCE_PLUGIN").map(PathBuf::from) {
         Some(plugin) => _ = conforms(&repository().join(plugin), None),

@@ -86,7 +86,8 @@ pub fn protect_shifts(function: Function) {
             instructions.iter().filter(move |it| it.is(&[opcode])).filter_map(|it| it.address())
         };
         let shifts = addresses(Opcode::Store).any(|to| {
-            addresses(Opcode::Load).any(|from| from != to && without_offsets(from) == without_offsets(to))
+            addresses(Opcode::Load)
+                .any(|from| from != to && without_offsets(from) == without_offsets(to))
         });
         if shifts && test.is_some_and(|it| it.operand(1).is_constant()) {
             let yes = function.module().integer(32).constant(1);

@@ -80,5 +80,17 @@ int main(int argc, char **argv) {
     wrong += multiples[picks[i]] != i * (picks[i] + 1);
   }
   CHECK(wrong == 0);
+
+  // An iteration reads what a later one overwrites, in loops of constant length.
+  int shifted[1024], expected[1024];
+  for (int i = 0; i < 1024; i++) shifted[i] = expected[i] = i;
+#define SHIFT(array, by) for (int i = 0; i < 1011; i++) array[i] += array[i + by]
+#pragma omp target
+  SHIFT(shifted, 5);
+#pragma omp target simd safelen(13)
+  SHIFT(shifted, 13);
+  SHIFT(expected, 5);
+  SHIFT(expected, 13);
+  CHECK(memcmp(shifted, expected, sizeof shifted) == 0);
   return failures;
 }

@@ -66,6 +66,7 @@ fn each_hazard_is_found_with_the_older_pointer_scheme() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn each_hazard_is_found_in_an_opencl_image() {
     finds_each_hazard(Compiler::Ompzc, "opencl", "svm");
 }
@@ -140,6 +141,7 @@ fn a_second_run_shows_a_host_read_of_data_that_the_device_has_changed() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn the_examples_are_safe() {
     let particles =
         ["gravity.cpp", "system.cpp"].map(|it| repository().join("examples/particles").join(it));

@@ -78,6 +78,7 @@ fn inlining_stops_before_the_code_explodes() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn many_parallel_regions_make_straight_code() {
     let program = many_regions(20);
     gpu_variant(&program.image().kernels[0], Shape::Spmd);

@@ -63,8 +63,8 @@ impl Device {
         program: &Program,
         set_up: impl FnOnce(Run<'_>) -> Run<'_>,
     ) -> (Outcome, Vec<NdRange>) {
-        let (outcome, ranges) =
-            set_up(self.run(program).untraced_on("opencl")).finish_with_ranges();
+        let run = self.run(program).untraced_on("opencl").env("OMPZC_IMAGE", "opencl");
+        let (outcome, ranges) = set_up(run).finish_with_ranges();
         outcome.assert_passed();
         assert!(!ranges.is_empty(), "the layer logged no NDRange{}", outcome.context());
         (outcome, ranges)

@@ -5,6 +5,7 @@ use ompzc_tests::drivers;
 
 /// `DIFFERENTIAL_SEEDS=100..200` tries others.
 #[test]
+#[ignore = "scripts/test --full"]
 fn generated_programs_agree_with_the_host() {
     let seeds = std::env::var("DIFFERENTIAL_SEEDS").unwrap_or_else(|_| "0..6".into());
     let (first, end) = seeds.split_once("..").unwrap();

@@ -107,6 +107,7 @@ fn assert_stops(device: Device, places: &[&str], failure: &str, message: &str) {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn a_failed_assertion_ends_a_kernel_whose_other_threads_wait() {
     const MESSAGE: &str = "stops.c:16: assertion `how != ASSERT' failed";
     for device in plain_and_posed() {

@@ -57,6 +57,7 @@ fn with_parameters(arrays: usize, scalars: usize, reduces: bool) -> Program {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn a_kernel_may_have_more_parameters_than_a_device_allows() {
     let cases = [
         (with_parameters(72, 200, true), every_device()),

@@ -44,16 +44,19 @@ fn assert_all_compile(programs: &[&str]) {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn loops_and_reductions_compile() {
     assert_all_compile(&["loops.c", "nests.c", "reductions.c", "bounds.cpp"]);
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn teams_compile() {
     assert_all_compile(&["teams.c", "spmd.c", "stops.c", "atomics.c", "native_atomics.c"]);
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn functions_and_libraries_compile() {
     assert_all_compile(&["functions.c", "objects.c", "classes.cpp", "library.c", "printing.c"]);
 }
@@ -133,6 +136,7 @@ fn warp_instructions(outcome: &Outcome) -> u32 {
 
 /// `cargo test -- --nocapture cost_little` shows the figures.
 #[test]
+#[ignore = "scripts/test --full"]
 fn dot_and_the_sparse_product_cost_little_more_than_by_hand() {
     let ours = kernels("gpu/openmp.c").flags(["-O2", "-g0"]).build();
     let by_hand =

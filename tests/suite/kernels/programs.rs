@@ -116,6 +116,7 @@ fn pocl_runs_a_gpus_barriers_rightly() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn functions_serve_every_address_space_and_shape() {
     let program = optimised("functions.c");
     for device in plain_and_posed() {
@@ -126,6 +127,7 @@ fn functions_serve_every_address_space_and_shape() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn collapsed_nests_run_each_iteration_once() {
     let program = optimised("nests.c");
     passes_on(every_device(), &program, &[]);
@@ -133,6 +135,7 @@ fn collapsed_nests_run_each_iteration_once() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn every_pairing_of_schedules_deals_out_each_iteration_once() {
     let program = optimised("schedules.c");
     passes_on(one_of_each().into_iter().chain([Device::SimulatedGpu]), &program, &[]);
@@ -192,6 +195,7 @@ fn concurrent_launches_share_no_scratch_state() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn unoptimised_builds_with_debug_information_work() {
     for source in ["loops.c", "teams.c", "reductions.c", "objects.c", "classes.cpp"] {
         let program = kernels(format!("kernels/{source}")).flags(["-O0", "-latomic"]).build();

@@ -97,6 +97,7 @@ fn passes_unless_plain(program: &Program, setups: impl Iterator<Item = Setup>) {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn copies_work_between_any_two_kinds_of_memory() {
     let program = kernels("memory/copies.c");
     for setup in every_setup().chain(drivers().into_iter().map(|driver| real(driver, "svm"))) {
@@ -113,6 +114,7 @@ fn arguments_may_point_into_before_or_past_their_block() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn stored_pointers_are_followed_or_refused() {
     passes_unless_plain(&kernels("memory/linked_blocks.c"), every_setup());
     for source in ["mixed_pointers.c", "global_pointers.c"] {
@@ -154,6 +156,7 @@ fn a_freed_block_is_undeclared_even_where_an_empty_list_is_refused() {
 macro_rules! kernel_tests {
     ($($name:ident: $source:literal, $check:ident;)+) => {$(
         #[test]
+        #[ignore = "scripts/test --full"]
         fn $name() {
             $check(&kernels($source), quick_setups());
         }
@@ -233,6 +236,7 @@ fn the_device_list_says_why_each_back_end_won_or_lost() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn later_steps_make_no_driver_allocation() {
     let program = steps();
     for setup in every_setup().chain([real(DebianPocl, "svm")]) {

@@ -4,6 +4,7 @@ use super::{copied, kernels, passes_posed, posed};
 use ompzc_tests::{Build, Driver, POSES, drivers};
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn a_5_gib_array_maps_and_computes() {
     let program = kernels("memory/huge.c");
     for (zero_copy, storage) in [(true, "shared"), (false, "copy")] {
@@ -34,6 +35,7 @@ fn a_block_over_the_limit_is_refused_with_both_figures() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
 fn running_out_leaves_the_mappings_intact() {
     let program = kernels("memory/exhaustion.c");
     for pose in POSES {
