@@ -3,11 +3,11 @@
 use crate::installation;
 use anyhow::Result;
 use ompzc_plugin_api::ImageKind;
-use ompzc_runtime::DeviceSurvey;
+use ompzc_runtime::ListedDevice;
 use std::io::Write;
 
 pub fn list(out: &mut impl Write) -> Result<()> {
-    let devices = ompzc_runtime::survey(&installation::library_folder()?)?;
+    let devices = ompzc_runtime::list_devices(&installation::library_folder()?)?;
     for (place, device) in devices.iter().enumerate() {
         if place > 0 {
             writeln!(out)?;
@@ -25,7 +25,7 @@ pub fn list(out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-fn describe(device: &DeviceSurvey, out: &mut impl Write) -> Result<()> {
+fn describe(device: &ListedDevice, out: &mut impl Write) -> Result<()> {
     let info = &device.info;
     let (label, remark) = match (device.is_fallback, device.selected) {
         (true, _) => ("-".to_owned(), " (used when no other device can run a program)"),

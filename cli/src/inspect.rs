@@ -108,7 +108,11 @@ fn describe_opencl(image: &Image, out: &mut impl Write) -> Result<()> {
         writeln!(out, "  kernel {}: {}", kernel_line(&kernel.name), shapes.join(", "))?;
     }
     for variable in &image.globals.variables {
-        writeln!(out, "  global {}", global_line(&variable.name, variable.bytes, false))?;
+        writeln!(
+            out,
+            "  global {}",
+            global_line(&variable.name, variable.bytes, variable.read_only)
+        )?;
     }
     Ok(())
 }

@@ -30,6 +30,9 @@ pub struct Arguments {
     /// The memory back end: auto, usm, svm or buffer [OMPZC_MEMORY]
     #[arg(long, value_name = "BACK_END")]
     memory: Option<OsString>,
+    /// Let a construct that gives the host nothing to see return at once [OMPZC_DEFER_WAITS]
+    #[arg(long)]
+    defer_waits: bool,
     /// Explain decisions on stderr: info, debug, or a filter like ompzc::map=debug [OMPZC_LOG]
     #[arg(long, value_name = "FILTER")]
     log: Option<OsString>,
@@ -59,6 +62,7 @@ impl Arguments {
             ("OMPZC_DEVICES", &self.devices),
             ("OMPZC_IMAGE", &self.image),
             ("OMPZC_MEMORY", &self.memory),
+            ("OMPZC_DEFER_WAITS", &self.defer_waits.then(|| "1".into())),
             ("OMPZC_LOG", &self.log),
             ("OMPZC_TRACE", &self.trace),
             ("OMPZC_SUMMARY", &self.summary.then(|| "1".into())),

@@ -69,7 +69,8 @@ impl Layout {
         self.table.alignment = self.table.alignment.max(alignment);
         self.offsets.insert(variable.name(), offset);
         if is_exported {
-            self.table.variables.push(image::Variable { name: variable.name(), offset, bytes });
+            let (name, read_only) = (variable.name(), variable.is_read_only());
+            self.table.variables.push(image::Variable { name, offset, bytes, read_only });
         }
     }
 

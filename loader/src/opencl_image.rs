@@ -90,6 +90,8 @@ pub struct Variable {
     pub name: String,
     pub offset: u64,
     pub bytes: u64,
+    #[serde(default)]
+    pub read_only: bool,
 }
 
 impl Image {
@@ -170,7 +172,7 @@ mod tests {
         let globals = Globals {
             bytes: 32,
             alignment: 8,
-            variables: vec![Variable { name: "p".into(), offset: 0, bytes: 8 }],
+            variables: vec![Variable { name: "p".into(), offset: 0, bytes: 8, read_only: false }],
             relocations: vec![0],
             initial: 16u64.to_le_bytes().to_vec(),
         };

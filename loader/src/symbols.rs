@@ -14,3 +14,12 @@ pub fn kernel_source(symbol: &str) -> Option<(String, &str)> {
     let (function, line) = rest.rsplit_once("_l")?;
     Some((demangled(function), line.split('_').next()?))
 }
+
+/// The address and size of each variable that an ELF file has a symbol for. Empty if it is damaged.
+pub fn variables(file: &[u8]) -> Vec<(u64, u64)> {
+    let Ok(elf) = goblin::elf::Elf::parse(file) else { return Vec::new() };
+    let symbols = elf.syms.iter().chain(&elf.dynsyms);
+    let objects =
+        symbols.filter(|it| it.st_type() == goblin::elf::sym::STT_OBJECT && it.st_size > 0);
+    objects.map(|symbol| (symbol.st_value, symbol.st_size)).collect()
+}

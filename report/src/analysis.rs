@@ -98,6 +98,8 @@ impl Analysis {
         let activity = match direction {
             Direction::ToDevice => Activity::ToDevice(variable),
             Direction::ToHost => Activity::ToHost(variable),
+            // The timeline and the search for waste are about traffic to and from the host.
+            Direction::WithinDevice => return,
         };
         self.timeline.add(activity, fields.start_ns, nanoseconds, bytes);
         // Only copies of mapped data have a digest.

@@ -98,6 +98,7 @@ impl Ledger {
         match way {
             Direction::ToDevice => add(&mut flow.h2d_bytes, bytes),
             Direction::ToHost => add(&mut flow.d2h_bytes, bytes),
+            Direction::WithinDevice => add(&mut flow.d2d_bytes, bytes),
         }
         match reasons.iter_mut().find(|known| known.reason == why) {
             Some(known) => {

@@ -8,6 +8,8 @@ pub enum Direction {
     ToDevice,
     #[serde(rename = "d2h")]
     ToHost,
+    #[serde(rename = "d2d")]
+    WithinDevice,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -41,6 +43,7 @@ pub struct Flow {
     pub copies: u64,
     pub h2d_bytes: u64,
     pub d2h_bytes: u64,
+    pub d2d_bytes: u64,
     pub copy_ns: u64,
     pub elisions: u64,
     pub elided_bytes: u64,
@@ -53,13 +56,14 @@ pub(crate) fn add(total: &mut u64, amount: u64) {
 
 impl Flow {
     pub fn copied_bytes(&self) -> u64 {
-        self.h2d_bytes.saturating_add(self.d2h_bytes)
+        self.h2d_bytes.saturating_add(self.d2h_bytes).saturating_add(self.d2d_bytes)
     }
 
     pub(crate) fn absorb(&mut self, other: &Self) {
         add(&mut self.copies, other.copies);
         add(&mut self.h2d_bytes, other.h2d_bytes);
         add(&mut self.d2h_bytes, other.d2h_bytes);
+        add(&mut self.d2d_bytes, other.d2d_bytes);
         add(&mut self.copy_ns, other.copy_ns);
         add(&mut self.elisions, other.elisions);
         add(&mut self.elided_bytes, other.elided_bytes);

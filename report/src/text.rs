@@ -44,10 +44,16 @@ fn overview(report: &Report, heading: &str) -> Vec<String> {
     };
     let (to, from, elided) = (size(flow.h2d_bytes), size(flow.d2h_bytes), size(flow.elided_bytes));
     let (copies, copying) = (counted(flow.copies, "copy", "copies"), duration(flow.copy_ns));
+    let moved = match flow.d2d_bytes {
+        0 => format!("{to} to the device and {from} to the host"),
+        within => {
+            format!("{to} to the device, {from} to the host and {} within the device", size(within))
+        }
+    };
     let launches = counted(totals.launches, "launch", "launches");
     let mut lines = vec![
         format!("{heading}{merged}"),
-        format!("  copied   {to} to the device and {from} to the host: {copies}, {copying}"),
+        format!("  copied   {moved}: {copies}, {copying}"),
         format!("  elided   {elided}: {}", counted(flow.elisions, "transfer", "transfers")),
         format!("  kernels  {launches}, {}", duration(totals.kernel_ns)),
     ];

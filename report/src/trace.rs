@@ -159,7 +159,7 @@ fn event_of<'a>(fields: &'a Fields<'_>, line: &[u8]) -> serde_json::Result<Event
         "pool" => Event::Pool(serde_json::from_slice(line)?),
         "error" => Event::Error { message: serde_json::from_slice::<Failure>(line)?.message },
         "end" => Event::End,
-        "image" | "map" | "attach" | "skip" => Event::Other,
+        "image" | "map" | "attach" | "skip" | "fill" => Event::Other,
         kind => Event::Unknown { kind },
     })
 }

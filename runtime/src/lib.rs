@@ -1,52 +1,21 @@
 //! The ompzc runtime: LLVM's `libomptarget` interface over device plugins, with automatic zero-copy.
 //!
-//! `docs/architecture.md` has the layers, the invariants and the lock order.
+//! Each module uses only those before it in this order: `base`, `os`, `pool`, `mapping`, `trace`,
+//! `device`, `manager`, `ext`, `capi`. `docs/architecture.md` has the terms, invariants and locks.
 
-mod address;
+mod base;
 mod capi;
-mod check;
 mod device;
-mod ending;
-mod error;
-mod host_plugin;
-mod libomp;
-mod library;
+mod ext;
+mod manager;
 mod mapping;
-mod mpi;
-mod observe;
-mod ompt;
-mod plans;
-mod platform;
-mod plugins;
-mod policy;
+mod os;
 mod pool;
-mod process;
-mod registry;
-mod runner;
-mod selection;
-mod settings;
-mod shared_heap;
-mod source;
-mod survey;
-mod threads;
-mod trust;
-mod visit;
+mod trace;
 
-pub use error::Error;
-pub use survey::{DeviceSurvey, check_settings, survey};
-pub use trust::trusted;
+pub use base::error::Error;
+pub use manager::listing::{ListedDevice, check_settings, list_devices};
+pub use ompzc_native::trust::trusted;
 
 /// The text of `ompzc.h`.
 pub const HEADER: &str = include_str!("../include/ompzc.h");
-
-/// Property tests draw the same cases on every run.
-#[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(0x6f6d_707a);
-    proptest::test_runner::Config {
-        cases,
-        rng_seed,
-        failure_persistence: None,
-        ..Default::default()
-    }
-}

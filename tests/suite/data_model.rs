@@ -20,14 +20,14 @@ fn map_types_members_and_pointers() {
 }
 
 #[test]
-fn a_late_attachment_moves_its_holder_only_while_that_is_safe() {
+fn a_late_attachment_moves_its_parent_only_while_that_is_safe() {
     let outcome = Build::new("maps.c")
         .build()
         .traced_in(SHARING, &["a_pointer_is_attached_to_a_global_later"]);
     let reasons: Vec<_> =
         outcome.events("attach").iter().map(|it| it["reason"].as_str().unwrap()).collect();
     assert!(
-        matches!(reasons[..], [moved, lent] if moved.contains("own instance") && lent.contains("while kernels run")),
+        matches!(reasons[..], [moved, patched] if moved.contains("own instance") && patched.contains("while kernels run")),
         "{reasons:?}"
     );
 }
@@ -105,6 +105,16 @@ fn unified_shared_memory() {
                 "copy"
             );
         }
+    }
+}
+
+#[test]
+fn a_global_is_always_present_under_unified_shared_memory() {
+    for compiler in [Compiler::Clang22, Compiler::Clang19, Compiler::Ompzc] {
+        let build = || Build::new("unified_globals.c").compiler(compiler);
+        let mode = Mode { plugin: "opencl", zero_copy: true };
+        build().build().passes_in(mode, &[]);
+        build().flags(["-s"]).build().passes_in(mode, &["stripped"]);
     }
 }
 

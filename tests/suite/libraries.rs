@@ -1,6 +1,6 @@
 //! Several images in one process, and offloading at the edges of a program's life.
 
-use ompzc_tests::{Build, Compiler, MODES, Program};
+use ompzc_tests::{Build, Compiler, Driver, MODES, Program};
 
 fn counter_library() -> Program {
     Build::new("libraries/counter.c").shared_library("counter").flags(["-DSTART=10"]).build()
@@ -83,6 +83,22 @@ fn offloading_works_from_the_first_constructor_to_the_last_destructor() {
         let logged = program.run().env("OMPZC_LOG", "info").finish();
         assert!(logged.status.success(), "{}", logged.context());
         assert_eq!(logged.stderr.matches("ompzc::launch").count(), 6);
+    }
+}
+
+#[test]
+fn only_a_writable_duplicate_global_is_copied_and_only_for_kernels_that_use_globals() {
+    // Each of one image's three kernels that use it takes three reads of it and two writes.
+    for (flag, expected) in [("-DCONSTANT", 0), ("-DWRITABLE", 3 * 5)] {
+        let build =
+            || Build::new("libraries/duplicates.cpp").compiler(Compiler::Ompzc).flags([flag]);
+        let library = build().shared_library("duplicates").flags(["-DLIBRARY"]).build();
+        let program = build().beside(&library).flags(["-lduplicates"]).build();
+        let outcome = program.run().traced_as_kernels(Driver::quickest(), false);
+        let mut copies = outcome.real_transfers();
+        copies.retain(|it| it["reason"] == "several images define this global");
+        assert_eq!(copies.len(), expected, "{}", outcome.context());
+        assert!(copies.iter().all(|it| it["name"] == "counter"));
     }
 }
 

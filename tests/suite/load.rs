@@ -37,9 +37,11 @@ fn a_soak_of_sixteen_threads_stays_flat() {
 fn a_soak_of_opencl_kernels_stays_flat() {
     let program = Build::new("soak.c").compiler(Compiler::Ompzc).build();
     let operations = OPERATIONS.parse::<u32>().unwrap() / 10;
-    let run =
-        program.run().driver(Driver::DebianPocl).mode(Mode { plugin: "opencl", zero_copy: false });
-    assert_flat(&run.args([operations.to_string()]).env("OMPZC_TRACE", "").finish(), 8 << 20);
+    for defers in ["0", "1"] {
+        let run = program.run().driver(Driver::DebianPocl).env("OMPZC_DEFER_WAITS", defers);
+        let run = run.mode(Mode { plugin: "opencl", zero_copy: false });
+        assert_flat(&run.args([operations.to_string()]).env("OMPZC_TRACE", "").finish(), 8 << 20);
+    }
 }
 
 #[test]

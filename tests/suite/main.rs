@@ -1,6 +1,7 @@
 //! End-to-end tests: real programs, compiled and run.
 #![allow(clippy::unwrap_used)]
 
+mod asynchrony;
 mod command;
 mod data_model;
 mod faults;

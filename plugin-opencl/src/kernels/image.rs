@@ -37,7 +37,7 @@ impl SourceImage {
         Some(Global {
             address: self.globals_address + variable.offset,
             bytes: variable.bytes,
-            ..Global::default()
+            flags: if variable.read_only { Global::READ_ONLY } else { 0 },
         })
     }
 }

@@ -67,6 +67,7 @@ function showOverview() {
   const cards = [
     ["Copied to the device", size(totals.h2d_bytes), "--to-device"],
     ["Copied to the host", size(totals.d2h_bytes), "--to-host"],
+    ...(totals.d2d_bytes > 0 ? [["Copied within the device", size(totals.d2d_bytes), "--faint"]] : []),
     ["Elided", size(totals.elided_bytes), "--elided"],
     ["Time in copies", duration(totals.copy_ns), "--faint"],
     ["Time in kernels", duration(totals.kernel_ns), "--kernels"],

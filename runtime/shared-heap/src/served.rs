@@ -1,6 +1,5 @@
 //! The blocks that come from the runtime, and when it is safe to ask for one.
 
-use crate::threads;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -66,8 +65,15 @@ extern "C" fn ompzc_shared_heap_attach_1(source: &Source) {
     }
 }
 
+thread_local!(static BELONGS_TO_DRIVER: Cell<bool> = const { Cell::new(false) });
+
+/// From now on this thread counts as inside the runtime.
+pub fn mark_driver_thread() {
+    BELONGS_TO_DRIVER.set(true);
+}
+
 pub fn is_inside_runtime() -> bool {
-    SOURCE.get().is_some_and(|source| threads::belongs_to_driver() || (source.is_inside)())
+    SOURCE.get().is_some_and(|source| BELONGS_TO_DRIVER.get() || (source.is_inside)())
 }
 
 fn callable_source() -> Option<&'static Source> {

@@ -5,20 +5,11 @@
 //! runtime, or by another such thread.
 
 use crate::{next, served};
-use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
 type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
 type Create = unsafe extern "C" fn(*mut c_void, *const c_void, Routine, *mut c_void) -> c_int;
-
-thread_local! {
-    static BELONGS_TO_DRIVER: Cell<bool> = const { Cell::new(false) };
-}
-
-pub fn belongs_to_driver() -> bool {
-    BELONGS_TO_DRIVER.get()
-}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn pthread_create(
@@ -51,7 +42,7 @@ unsafe extern "C" fn pthread_create(
 
 /// `pthread_exit` unwinds through this frame, so nothing in it is left to drop.
 unsafe extern "C-unwind" fn start_driver_thread(start: *mut c_void) -> *mut c_void {
-    BELONGS_TO_DRIVER.set(true);
+    served::mark_driver_thread();
     // SAFETY: `pthread_create` boxed the pair for this thread, and its caller vouches for them.
     unsafe {
         let (routine, argument) = *Box::from_raw(start.cast::<(Routine, *mut c_void)>());

@@ -1,18 +1,21 @@
 //! The entry points that compilers emit for `target` and the data constructs.
 //!
 //! The compiler wraps a `nowait` construct in a task, and libomp meets its dependences before it
-//! calls us. So those entry points ignore the dependences, and may block.
+//! calls us. So those entry points ignore the dependences. One that has to wait for the device leaves
+//! its task unfinished, and libomp then polls it through `__tgt_target_nowait_query`.
 
 use super::decode::{Arrays, Pointer};
-use super::{FAILURE, Ident, SUCCESS, at_site, site};
-use crate::address::HostAddr;
-use crate::device::{Region, with_workspace};
-use crate::error::Fault;
-use crate::mapping::MapFlags;
-use crate::observe::Construct;
-use crate::platform;
+use super::guard::{FAILURE, Ident, SUCCESS, guarded_at, location, or_fatal};
+use crate::base::address::HostAddr;
+use crate::base::error::{Fault, Result};
+use crate::base::source::Location;
+use crate::device::{self, Action, Device, Request, Suspended, Workspace, with_workspace};
+use crate::manager::devices;
+use crate::mapping::{Construct, MapFlags, TransferReason};
+use crate::os::libomp::TaskHandle;
 use ompzc_plugin_api::Geometry;
 use std::ffi::{c_char, c_int};
+use std::sync::Arc;
 
 const NOWAIT: u64 = 1;
 
@@ -39,11 +42,11 @@ pub(super) unsafe fn target(
     arguments: *const KernelArguments,
     nowait: bool,
 ) -> c_int {
-    // SAFETY: the module's contract. No field is read that the version lacks.
+    // SAFETY: the C contract. No field is read that the version lacks.
     unsafe {
-        let site = site(ident);
-        at_site(site, || {
-            let Some(device) = platform::device_for_construct(device)? else { return Ok(FAILURE) };
+        let location = location(ident);
+        guarded_at(location, || {
+            let Some(device) = devices::device_for_construct(device)? else { return Ok(FAILURE) };
             let (flags, group_memory) = match (*arguments).version {
                 1 => (0, 0),
                 2 | 3 => ((*arguments).flags, (*arguments).group_memory),
@@ -57,11 +60,11 @@ pub(super) unsafe fn target(
                 flags: if (*arguments).version < 3 { Geometry::NO_HIDDEN_PARAMETER } else { 0 },
             };
             let nowait = nowait || flags & NOWAIT != 0;
-            let region = Region { id: HostAddr::of(id), geometry, nowait, site };
+            let action = Action::Region { id: HostAddr::of(id), geometry };
             with_workspace(|work| {
                 let (arrays, count) = ((*arguments).arrays, (*arguments).count as usize);
                 arrays.decode(count, Construct::Target, device, &mut work.items)?;
-                device.run_region(&region, work).map(|()| SUCCESS)
+                run(device, &Request { action, location, nowait }, work).map(|()| SUCCESS)
             })
         })
     }
@@ -69,20 +72,25 @@ pub(super) unsafe fn target(
 
 #[inline]
 pub(super) unsafe fn data(
-    construct: Construct,
+    (construct, nowait): (Construct, bool),
     ident: *const Ident,
     device: i64,
     count: i32,
     arrays: Arrays,
 ) {
-    // SAFETY: the module's contract. An item's position is an index into the arrays.
+    // SAFETY: the C contract. An item's position is an index into the arrays.
     unsafe {
-        let site = site(ident);
-        at_site(site, || {
-            let Some(device) = platform::device_for_construct(device)? else { return Ok(()) };
+        let location = location(ident);
+        guarded_at(location, || {
+            let Some(device) = devices::device_for_construct(device)? else { return Ok(()) };
             with_workspace(|work| {
                 arrays.decode(count.max(0) as usize, construct, device, &mut work.items)?;
-                device.run_data(construct, site, work)?;
+                let action = match construct {
+                    Construct::ExitData => Action::ExitData,
+                    Construct::Update => Action::Update(TransferReason::Update),
+                    _ => Action::EnterData,
+                };
+                run(device, &Request { action, location, nowait }, work)?;
                 if construct != Construct::EnterData {
                     return Ok(());
                 }
@@ -99,6 +107,32 @@ pub(super) unsafe fn data(
     }
 }
 
+/// # Safety
+/// The items are the program's valid data until the construct's task has ended.
+#[inline]
+unsafe fn run(device: &'static Device, request: &Request, work: &mut Workspace) -> Result<()> {
+    let Some(task) = request.nowait.then(TaskHandle::of_current_task).flatten() else {
+        // SAFETY: the caller promises the items.
+        return unsafe { device::run(device, request, work) };
+    };
+    // SAFETY: the caller promises the items, and the task ends only when its handle is null again.
+    if let Some(suspended) = unsafe { device::run_or_suspend(device, request, work) }? {
+        task.set(Arc::into_raw(suspended) as Pointer);
+    }
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn __tgt_target_nowait_query(handle: Option<&mut Pointer>) {
+    let Some(handle) = handle.filter(|handle| !handle.is_null()) else { return };
+    // SAFETY: the C contract: the handle is the reference that `run` left in the task.
+    unsafe {
+        if or_fatal(Location::default(), || (*handle.cast::<Suspended>()).poll()) {
+            drop(Arc::from_raw(std::mem::take(handle).cast::<Suspended>()));
+        }
+    }
+}
+
 macro_rules! kernel_entry_points {
     ($($name:ident, $nowait:literal;)+) => {$(
         #[unsafe(no_mangle)]
@@ -110,7 +144,7 @@ macro_rules! kernel_entry_points {
             id: Pointer,
             arguments: *const KernelArguments,
         ) -> c_int {
-            // SAFETY: the module's contract.
+            // SAFETY: the C contract.
             unsafe { target(ident, device, (teams, threads), id, arguments, $nowait) }
         }
     )+};
@@ -122,7 +156,7 @@ kernel_entry_points! {
 }
 
 macro_rules! data_entry_points {
-    ($($construct:ident: $($name:ident),+;)+) => {$($(
+    ($($name:ident, $construct:ident, $nowait:literal;)+) => {$(
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $name(
             ident: *const Ident,
@@ -136,14 +170,17 @@ macro_rules! data_entry_points {
             mappers: *const Pointer,
         ) {
             let arrays = Arrays { bases, begins, sizes, types, names, mappers: mappers.cast() };
-            // SAFETY: the module's contract.
-            unsafe { data(Construct::$construct, ident, device, count, arrays) }
+            // SAFETY: the C contract.
+            unsafe { data((Construct::$construct, $nowait), ident, device, count, arrays) }
         }
-    )+)+};
+    )+};
 }
 
 data_entry_points! {
-    EnterData: __tgt_target_data_begin_mapper, __tgt_target_data_begin_nowait_mapper;
-    ExitData: __tgt_target_data_end_mapper, __tgt_target_data_end_nowait_mapper;
-    Update: __tgt_target_data_update_mapper, __tgt_target_data_update_nowait_mapper;
+    __tgt_target_data_begin_mapper, EnterData, false;
+    __tgt_target_data_begin_nowait_mapper, EnterData, true;
+    __tgt_target_data_end_mapper, ExitData, false;
+    __tgt_target_data_end_nowait_mapper, ExitData, true;
+    __tgt_target_data_update_mapper, Update, false;
+    __tgt_target_data_update_nowait_mapper, Update, true;
 }

@@ -1,36 +1,44 @@
 //! Registration, start-up and diagnostics.
 
 use super::decode::Pointer;
-use super::{FAILURE, SUCCESS, guarded};
-use crate::address::HostAddr;
-use crate::error::Result;
-use crate::source::Site;
-use crate::{observe, platform, registry, shared_heap, visit};
+use super::guard::{FAILURE, SUCCESS, guarded, or_fatal};
+use crate::base::address::HostAddr;
+use crate::base::error::Result;
+use crate::base::source::Location;
+use crate::device::Device;
+use crate::ext::shared_heap;
+use crate::manager::{devices, libraries, startup};
+use crate::os::lifecycle;
+use crate::trace;
 use std::ffi::{CString, c_int};
 
 /// A library's destructors run after the exit handlers and destructors of all that depend on it.
 #[used]
 #[unsafe(link_section = ".fini_array")]
-static AT_EXIT: extern "C" fn() = platform::report_at_exit;
+static AT_EXIT: extern "C" fn() = devices::report_at_exit;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_register_lib(descriptor: Pointer) {
     change_registry(|| {
-        registry::register(HostAddr::of(descriptor)).and_then(|()| shared_heap::attach())
+        lifecycle::set_exit_hook(finish_deferred_work);
+        libraries::register(HostAddr::of(descriptor)).and_then(|()| shared_heap::attach())
     });
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_unregister_lib(descriptor: Pointer) {
-    change_registry(|| {
-        registry::unregister(HostAddr::of(descriptor));
-        Ok(())
+    change_registry(|| libraries::unregister(HostAddr::of(descriptor)));
+}
+
+fn finish_deferred_work() {
+    or_fatal(Location::default(), || {
+        devices::open_devices().try_for_each(Device::finish_deferred_work)
     });
 }
 
 /// A child that may not offload may still load libraries, and exit.
 fn change_registry(change: impl FnOnce() -> Result<()>) {
-    if !visit::was_forked_at_work() {
+    if !lifecycle::was_forked_while_busy() {
         guarded(change);
     }
 }
@@ -44,38 +52,29 @@ pub extern "C" fn __tgt_rtl_deinit() {}
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_init_all_rtls() {
-    let open = |number| platform::device_for_construct(number as i64).map(drop);
-    guarded(|| (0..platform::device_count()).try_for_each(open));
-}
-
-/// libomp polls this for a task that left work unfinished. None of ours does.
-#[unsafe(no_mangle)]
-pub extern "C" fn __tgt_target_nowait_query(handle: Option<&mut Pointer>) {
-    handle.into_iter().for_each(|handle| *handle = std::ptr::null_mut());
+    let open = |number| devices::device_for_construct(number as i64).map(drop);
+    guarded(|| (0..devices::device_count()?).try_for_each(open));
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_set_info_flag(bits: u32) {
     guarded(|| {
         // The variable is read first, or it would overwrite this later.
-        platform::settings();
-        observe::set_info_bits(bits);
+        startup::startup()?;
+        trace::set_info_bits(bits);
         Ok(())
     });
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn ompx_dump_mapping_tables() {
-    guarded(|| {
-        platform::open_devices().for_each(|device| device.dump_table(Site::default()));
-        Ok(())
-    });
+    guarded(devices::dump_tables);
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_print_device_info(number: i64) -> c_int {
     guarded(|| {
-        let Some(device) = platform::identity(number) else { return Ok(FAILURE) };
+        let Some(device) = devices::description(number)? else { return Ok(FAILURE) };
         let info = &device.info;
         let text = format!(
             "Device {number}: {}\n  type: {}\n  vendor: {}\n  driver: {} ({} plugin)\n  memory: {} bytes, {}",

@@ -1,12 +1,13 @@
 //! The routines that copy and fill, each at once or as a task.
 
 use super::decode::Pointer;
-use super::{FAILURE, SUCCESS, guarded};
-use crate::address::DeviceAddr;
-use crate::device::{Device, Span, copy_between};
-use crate::error::Result;
-use crate::libomp::{self, Dependence};
-use crate::platform::device_for_routine;
+use super::guard::{FAILURE, SUCCESS, guarded};
+use crate::base::address::DeviceAddr;
+use crate::base::error::Result;
+use crate::device::Device;
+use crate::device::copies::{self, Span, copy_between};
+use crate::manager::devices::device_for_routine;
+use crate::os::libomp::{self, Dependence};
 use std::ffi::c_int;
 
 /// A routine's work, with its arguments checked and copied.
@@ -19,7 +20,7 @@ fn now(job: Option<Job>) -> Result<c_int> {
 
 unsafe fn later(job: Option<Job>, count: c_int, objects: *const DependObject) -> c_int {
     let Some(job) = job.filter(|_| count <= 0 || !objects.is_null()) else { return FAILURE };
-    // SAFETY: the module's contract.
+    // SAFETY: the C contract.
     let read = |index| unsafe { **objects.add(index) };
     let mut dependences: Vec<_> = (0..count.max(0) as usize).map(read).collect();
     libomp::defer(&mut dependences, Box::new(|| guarded(job)));
@@ -52,14 +53,14 @@ impl Ends {
             source: self.source.wrapping_add(source),
             bytes,
         });
-        // SAFETY: the module's contract.
+        // SAFETY: the C contract.
         Box::new(move || unsafe { copy_between(self.to, self.from, placed) })
     }
 
     unsafe fn linear(self, [bytes, destination, source]: [usize; 3]) -> Option<Job> {
         let span =
             Span { destination: destination as u64, source: source as u64, bytes: bytes as u64 };
-        // SAFETY: the module's contract.
+        // SAFETY: the C contract.
         (bytes == 0 || !self.has_null()).then(|| unsafe { self.job(std::iter::once(span)) })
     }
 
@@ -76,10 +77,10 @@ impl Ends {
         {
             return None;
         }
-        // SAFETY: the module's contract: each array has one value for each dimension.
+        // SAFETY: the C contract: each array has one value for each dimension.
         let read = |index| arrays.map(|array| unsafe { *array.add(index) } as u64);
         let rectangle = Rectangle::new(element_bytes as u64, (0..dimensions as usize).map(read))?;
-        // SAFETY: the module's contract.
+        // SAFETY: the C contract.
         Some(unsafe { self.job(rectangle.spans()) })
     }
 }
@@ -138,11 +139,11 @@ impl Rectangle {
 
 unsafe fn fill(pointer: Pointer, value: c_int, bytes: usize, device: c_int) -> Result<Option<Job>> {
     let (device, address) = (device_for_routine(device.into())?, pointer as u64);
-    // SAFETY: the module's contract.
+    // SAFETY: the C contract.
     let job = move || unsafe {
         match device {
             _ if bytes == 0 => {}
-            Some(device) => device.fill(DeviceAddr(address), bytes as u64, value as u8)?,
+            Some(device) => copies::fill(device, DeviceAddr(address), bytes as u64, value as u8)?,
             None => std::ptr::write_bytes(address as *mut u8, value as u8, bytes),
         }
         Ok(())
@@ -155,13 +156,13 @@ macro_rules! routine_and_twin {
     ($now:ident, $later:ident, ($($argument:ident: $type:ty),+) -> $result:ty, $job:expr, $answer:expr) => {
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $now($($argument: $type),+) -> $result {
-            // SAFETY: the module's contract.
+            // SAFETY: the C contract.
             $answer(guarded(|| now(unsafe { $job })))
         }
 
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $later($($argument: $type,)+ count: c_int, objects: *const DependObject) -> $result {
-            // SAFETY: the module's contract.
+            // SAFETY: the C contract.
             $answer(guarded(|| Ok(unsafe { later($job, count, objects) })))
         }
     };

@@ -1,12 +1,12 @@
 //! Turns the compiler's parallel arrays into map items, with mappers and strides expanded.
 
-use crate::address::{HostAddr, HostRange, POINTER_BYTES};
-use crate::device::Device;
-use crate::error::{self, Fault, Result};
+use crate::base::address::{HostAddr, HostRange, POINTER_BYTES};
+use crate::base::error::{Fault, Result};
+use crate::base::source::Name;
+use crate::base::stderr;
+use crate::device::{Device, presence};
 use crate::mapping::strided::{Dimension, Section, StrideError};
-use crate::mapping::{MapFlags, MapItem, Role, Storage};
-use crate::observe::Construct;
-use crate::source::Name;
+use crate::mapping::{Construct, MapFlags, MapItem, Role, Storage};
 use std::ffi::{c_char, c_void};
 use std::sync::Once;
 
@@ -53,8 +53,7 @@ impl Raw {
         // SAFETY: the compiler's strings live as long as its code.
         let (flags, name) = (self.flags(), unsafe { Name::new(self.name) });
         let (mut base, begin) = (HostAddr::of(self.base), HostAddr::of(self.begin));
-        let bytes =
-            u64::try_from(self.size).map_err(|_| Fault::NegativeSize { name, bytes: self.size })?;
+        let bytes = u64::try_from(self.size).map_err(|_| negative_size(name, self.size))?;
         // Nothing lies at a null pointer, whatever length its section claims.
         let sized = HostRange::new(begin, if self.begin.is_null() { 0 } else { bytes });
         let (target, has) = (HostRange::new(begin, 0), |flag| flags.contains(flag));
@@ -85,10 +84,17 @@ impl Raw {
     }
 }
 
+#[cold]
+fn negative_size(name: Name, bytes: i64) -> Fault {
+    Fault::Clause(format!(
+        "{name} has a size of {bytes} bytes; check the length of its array section"
+    ))
+}
+
 impl Arrays {
     #[inline]
     unsafe fn raw(self, index: usize) -> Raw {
-        // SAFETY: the promise made to `decode`.
+        // SAFETY: the caller of `decode` promised the compiler's arrays.
         unsafe {
             Raw {
                 base: *self.bases.add(index),
@@ -114,7 +120,7 @@ impl Arrays {
     ) -> Result<()> {
         let follow = construct != Construct::ExitData;
         for index in 0..count {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller promises `count` elements, as the compiler made them.
             unsafe {
                 let raw = self.raw(index);
                 let item = raw.item(index, follow)?;
@@ -141,8 +147,8 @@ impl Arrays {
         item: MapItem,
         device: &Device,
     ) -> Result<Vec<HostRange>> {
-        let refused = |cause| Fault::Stride { name: item.name, cause };
-        // SAFETY: the promise made to `decode`. Such an item's `begin` leads to its dimensions.
+        let refused = |cause| Fault::Clause(format!("cannot update {}: {cause}", item.name));
+        // SAFETY: the caller of `decode` promised the compiler's arrays. Such an item's `begin` leads to its dimensions.
         let (raw, all) =
             unsafe { (self.raw(item.position as usize), (0..count).map(|it| self.raw(it))) };
         // SAFETY: as above. Reading stops just past the closing record, still in the caller's stack.
@@ -159,7 +165,7 @@ impl Arrays {
                 _ => Err(refused(StrideError::AmongMembers))?,
             },
             None => {
-                let entry = device.mapping_for_pointer(item.base);
+                let entry = presence::mapping_for_pointer(device, item.base);
                 let mapped = entry.as_ref().map(|entry| entry.host);
                 let start = section.start(item.base, text.as_deref(), mapped).map_err(refused)?;
                 if start.is_guess && entry.is_some_and(|entry| entry.storage != Storage::Shared) {
@@ -187,7 +193,7 @@ unsafe fn expand_runs(
         let item = MapItem { range, ..item };
         let raw = Raw { begin: range.begin.pointer(), size: range.bytes() as i64, kind, ..raw };
         match mapper {
-            // SAFETY: the promise made to `decode`; a run is an array of the mapper's type.
+            // SAFETY: the caller of `decode` promised the compiler's arrays; a run is an array of the mapper's type.
             Some(mapper) => unsafe { expand_mapper(mapper, raw, item, true, out) },
             None => {
                 out.push(item);
@@ -201,7 +207,7 @@ unsafe fn expand_runs(
 fn warn_of_guessed_step() {
     static WARNED: Once = Once::new();
     WARNED.call_once(|| {
-        error::warn(
+        stderr::warn(
             "the compiler does not fully describe a strided or multi-dimensional `target update`, \
              so an outer step other than 1 may move the wrong rows; compile with -g",
         )
@@ -273,7 +279,7 @@ pub unsafe extern "C" fn __tgt_push_mapper_component(
     kind: i64,
     name: *const c_char,
 ) {
-    // SAFETY: the module's contract.
+    // SAFETY: the C contract.
     if let Err(error) = unsafe { components.push(Raw { base, begin, size, kind, name }) } {
         components.outcome = Err(error);
     }

@@ -1,18 +1,17 @@
 //! `interop`: hands the program the driver's own platform, device, context and queue.
 
 use super::decode::Pointer;
-use super::{Ident, at_site, site};
+use super::guard::{Ident, guarded, guarded_at, location};
+use crate::base::error::Result;
 use crate::device::Device;
-use crate::error::Result;
-use crate::libomp::{self, Dependence};
-use crate::platform;
+use crate::manager::devices;
+use crate::os::libomp::{self, Dependence};
 use ompzc_plugin_api::{InteropHandles, client};
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr::{null, null_mut};
 
 /// clang's code for `init(targetsync: ...)`.
 const TARGET_SYNC: i32 = 2;
-const FOREIGN_RUNTIME_OPENCL: u32 = 3;
 
 // `omp_interop_rc_t`.
 const NO_VALUE: c_int = 1;
@@ -51,9 +50,9 @@ enum Value {
 
 impl Interop {
     fn new(device: &'static Device, with_queue: bool) -> Result<Self> {
-        let mut queue = device.create_queue()?;
+        let mut queue = device.open_interop()?;
         let handles =
-            queue.interop().map_err(|cause| device.identity.failure("start interop", cause))?;
+            queue.interop().map_err(|cause| device.description.failure("start interop", cause))?;
         let handles =
             InteropHandles { queue: if with_queue { handles.queue } else { 0 }, ..handles };
         Ok(Self { device, queue, handles })
@@ -63,7 +62,7 @@ impl Interop {
     fn finish(&mut self) -> Result<()> {
         self.queue
             .finish()
-            .map_err(|cause| self.device.identity.failure("finish an interop queue", cause))
+            .map_err(|cause| self.device.description.failure("finish an interop queue", cause))
     }
 
     /// The numbers and names of OpenMP's "Additional Definitions", from the PCI vendor id.
@@ -78,13 +77,13 @@ impl Interop {
     }
 
     fn value(&self, property: c_int) -> Option<Value> {
-        let is_opencl = self.handles.foreign_runtime == FOREIGN_RUNTIME_OPENCL;
+        let is_opencl = self.handles.foreign_runtime == InteropHandles::OPENCL;
         Some(match property {
             -1 => Value::Integer(Some(self.handles.foreign_runtime as isize).filter(|&id| id != 0)),
             -2 => Value::Text(is_opencl.then_some(c"opencl")),
             -3 => Value::Integer(Some(self.vendor().0)),
             -4 => Value::Text(Some(self.vendor().1)),
-            -5 => Value::Integer(Some(self.device.identity.number as isize)),
+            -5 => Value::Integer(Some(self.device.description.number as isize)),
             -6 => Value::Pointer(self.handles.platform),
             -7 => Value::Pointer(self.handles.device),
             -8 => Value::Pointer(self.handles.context),
@@ -104,11 +103,11 @@ pub unsafe extern "C" fn __tgt_interop_init(
     count: i32,
     dependences: *mut Dependence,
 ) {
-    // SAFETY: the module's contract.
-    at_site(unsafe { site(ident) }, || {
+    // SAFETY: the C contract.
+    guarded_at(unsafe { location(ident) }, || {
         // SAFETY: as above.
         unsafe { libomp::wait_for(thread, count, dependences) };
-        *object = match platform::device_for_construct(device.into())? {
+        *object = match devices::device_for_construct(device.into())? {
             Some(device) => Box::into_raw(Box::new(Interop::new(device, kind == TARGET_SYNC)?)),
             None => null_mut(),
         };
@@ -126,7 +125,7 @@ pub unsafe extern "C" fn __tgt_interop_use(
     count: i32,
     dependences: *mut Dependence,
 ) {
-    // SAFETY: the module's contract.
+    // SAFETY: the C contract.
     unsafe { synchronise(ident, thread, *object, count, dependences) }
 }
 
@@ -140,10 +139,15 @@ pub unsafe extern "C" fn __tgt_interop_destroy(
     dependences: *mut Dependence,
 ) {
     let object = std::mem::replace(object, null_mut());
-    // SAFETY: the module's contract: the object is null, or came from `__tgt_interop_init`.
+    // SAFETY: the C contract: the object is null, or came from `__tgt_interop_init`.
     unsafe {
         synchronise(ident, thread, object, count, dependences);
-        drop((!object.is_null()).then(|| Box::from_raw(object)));
+        if !object.is_null() {
+            guarded(|| {
+                Box::from_raw(object).device.close_interop();
+                Ok(())
+            });
+        }
     }
 }
 
@@ -154,9 +158,9 @@ unsafe fn synchronise(
     count: i32,
     list: *mut Dependence,
 ) {
-    // SAFETY: the module's contract.
+    // SAFETY: the C contract.
     unsafe {
-        at_site(site(ident), || {
+        guarded_at(location(ident), || {
             libomp::wait_for(thread, count, list);
             object.as_mut().map_or(Ok(()), Interop::finish)
         });

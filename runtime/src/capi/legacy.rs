@@ -1,10 +1,10 @@
 //! The entry points of older compilers, which hand-written code also calls. As in `constructs`, the
-//! trailing dependences of the `nowait` forms are left undeclared.
+//! trailing dependences of the `nowait` forms are left undeclared. Those of the data constructs block.
 
-use super::Ident;
 use super::constructs::{KernelArguments, data, target};
 use super::decode::{Arrays, Pointer};
-use crate::observe::Construct;
+use super::guard::Ident;
+use crate::mapping::Construct;
 use std::ffi::{c_char, c_int};
 use std::ptr::null;
 
@@ -22,8 +22,8 @@ macro_rules! data_entry_points {
             types: *const i64,
         ) {
             let arrays = Arrays { bases, begins, sizes, types, names: null(), mappers: null() };
-            // SAFETY: the module's contract.
-            unsafe { data(Construct::$construct, null(), device, count, arrays) }
+            // SAFETY: the C contract.
+            unsafe { data((Construct::$construct, false), null(), device, count, arrays) }
         }
     )+)+};
 }
@@ -64,7 +64,7 @@ macro_rules! kernel_entry_points {
             let (names, mappers) = either!($(($names, $mappers.cast()))?; (null(), null()));
             let arguments = first_version(count, Arrays { bases, begins, sizes, types, names, mappers });
             let (ident, size) = (either!($($ident)?; null()), either!($(($teams, $threads))?; NO_TEAMS));
-            // SAFETY: the module's contract.
+            // SAFETY: the C contract.
             unsafe { target(ident, device, size, id, &arguments, $nowait) }
         }
     )+};
@@ -106,9 +106,9 @@ pub extern "C" fn __kmpc_push_target_tripcount_mapper(_: *const Ident, _device: 
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_register_requires(bits: u64) {
     use ompzc_loader::entry::Requirements;
-    super::guarded(|| {
+    super::guard::guarded(|| {
         match Requirements::from_bits_retain(bits).contains(Requirements::UNIFIED_SHARED_MEMORY) {
-            true => Err(crate::error::Fault::UnsupportedFeature {
+            true => Err(crate::base::error::Fault::UnsupportedFeature {
                 library: "the program".to_owned(),
                 feature: "`requires unified_shared_memory` as clang 18 and earlier compile it",
             })?,

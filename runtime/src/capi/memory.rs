@@ -2,18 +2,19 @@
 //! allocators of the same names.
 
 use super::decode::Pointer;
-use super::guarded;
-use crate::error::Fault;
-use crate::platform;
+use super::guard::guarded;
+use crate::base::error::Fault;
+use crate::device::memory;
+use crate::manager::devices;
 use ompzc_plugin_api::MemoryKind;
 use std::ffi::c_int;
 use std::ptr::null_mut;
 
 fn allocate(kind: MemoryKind, bytes: usize, number: c_int) -> Pointer {
     guarded(|| {
-        Ok(match platform::device_for_routine(number.into())? {
+        Ok(match devices::device_for_routine(number.into())? {
             _ if bytes == 0 => null_mut(),
-            Some(device) => device.allocate(kind, bytes as u64)?.unwrap_or(0) as Pointer,
+            Some(device) => memory::allocate(device, kind, bytes as u64)?.unwrap_or(0) as Pointer,
             // SAFETY: no preconditions.
             None => unsafe { libc::malloc(bytes) },
         })
@@ -25,12 +26,12 @@ unsafe fn free(routine: &'static str, kind: MemoryKind, pointer: Pointer, number
         return;
     }
     guarded(|| {
-        let named = platform::device_for_routine(number.into())?;
+        let named = devices::device_for_routine(number.into())?;
         // libomp passes the default device, which may have changed since the allocation.
-        let others = platform::open_devices().filter(|_| kind != MemoryKind::Device);
+        let others = devices::open_devices().filter(|_| kind != MemoryKind::Device);
         for device in named.into_iter().chain(others) {
-            // SAFETY: the module's contract.
-            if unsafe { device.free(pointer as u64) }? {
+            // SAFETY: the C contract.
+            if unsafe { memory::free(device, pointer as u64) }? {
                 return Ok(());
             }
         }
@@ -39,7 +40,7 @@ unsafe fn free(routine: &'static str, kind: MemoryKind, pointer: Pointer, number
                 format!("{pointer:p} was not allocated on device {number}, or is freed twice");
             Err(Fault::Misuse { routine, problem })?;
         }
-        // SAFETY: the module's contract: it came from `allocate` for the host.
+        // SAFETY: the C contract: it came from `allocate` for the host.
         unsafe { libc::free(pointer) };
         Ok(())
     });
@@ -54,7 +55,7 @@ macro_rules! allocators {
 
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $free(pointer: Pointer, device: c_int) {
-            // SAFETY: the module's contract.
+            // SAFETY: the C contract.
             unsafe { free(stringify!($free), MemoryKind::$kind, pointer, device) }
         }
     )+};
@@ -74,7 +75,7 @@ pub extern "C" fn llvm_omp_target_lock_mem(
     _bytes: usize,
     device: c_int,
 ) -> Pointer {
-    guarded(|| platform::device_for_routine(device.into()).map(|_| pointer))
+    guarded(|| devices::device_for_routine(device.into()).map(|_| pointer))
 }
 
 #[unsafe(no_mangle)]

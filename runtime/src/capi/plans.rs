@@ -1,29 +1,26 @@
 //! The functions of `ompzc.h`.
 
 use super::decode::Pointer;
-use super::{guarded, status};
-use crate::address::{HostAddr, HostRange};
-use crate::error::{Fault, Result};
-use crate::mapping::Way;
-use crate::plans::{MemoryPlan, Usage};
-use crate::platform;
+use super::guard::{guarded, status};
+use crate::base::address::{HostAddr, HostRange};
+use crate::base::error::{Fault, Result};
+use crate::ext::plans::{MemoryPlan, Usage};
+use crate::manager::{devices, startup};
+use ompzc_plugin_api::Direction;
 use std::ffi::{CStr, c_char, c_int, c_uint};
 
 #[unsafe(no_mangle)]
 pub extern "C" fn ompzc_plan_create(device: c_int, pool_bytes: usize) -> Option<Box<MemoryPlan>> {
     guarded(|| {
         let (device, individual) =
-            (platform::device_for_routine(device.into())?, platform::settings().individual_plans);
+            (devices::device_for_routine(device.into())?, startup::settings()?.individual_plans);
         Ok(MemoryPlan::new(device, pool_bytes as u64, individual)?.map(Box::new))
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn ompzc_plan_destroy(plan: Option<Box<MemoryPlan>>) {
-    guarded(|| {
-        drop(plan);
-        Ok(())
-    });
+    guarded(|| plan.map_or(Ok(()), |plan| plan.destroy()));
 }
 
 fn with_plan<T>(
@@ -50,7 +47,7 @@ macro_rules! plan_functions {
 
 plan_functions! {
     fn ompzc_plan_add(plan, name: *const c_char, flags: c_uint, bytes: usize) -> c_int {
-        // SAFETY: the module's contract.
+        // SAFETY: the C contract.
         let name = if name.is_null() { c"unnamed" } else { unsafe { CStr::from_ptr(name) } };
         plan.add(&name.to_string_lossy(), flags, bytes as u64)
     }
@@ -86,24 +83,23 @@ plan_functions! {
         plan.pop()
     }
     fn ompzc_plan_reset(plan) {
-        plan.reset();
-        Ok(())
+        plan.reset()
     }
     fn ompzc_plan_copy_inputs(plan) {
-        // SAFETY: the module's contract.
-        unsafe { plan.copy_all(Way::ToDevice) }
+        // SAFETY: the C contract.
+        unsafe { plan.copy_all(Direction::HostToDevice) }
     }
     fn ompzc_plan_copy_outputs(plan) {
-        // SAFETY: the module's contract.
-        unsafe { plan.copy_all(Way::ToHost) }
+        // SAFETY: the C contract.
+        unsafe { plan.copy_all(Direction::DeviceToHost) }
     }
     fn ompzc_plan_copy_to_device(plan, resource: c_int) {
-        // SAFETY: the module's contract.
-        unsafe { plan.copy(Way::ToDevice, &[resource]) }
+        // SAFETY: the C contract.
+        unsafe { plan.copy(Direction::HostToDevice, &[resource]) }
     }
     fn ompzc_plan_copy_to_host(plan, resource: c_int) {
-        // SAFETY: the module's contract.
-        unsafe { plan.copy(Way::ToHost, &[resource]) }
+        // SAFETY: the C contract.
+        unsafe { plan.copy(Direction::DeviceToHost, &[resource]) }
     }
     fn ompzc_plan_get_usage(plan) -> Usage {
         Ok(plan.usage())

@@ -1,12 +1,12 @@
 //! The routines that ask about devices and mappings.
 
 use super::decode::Pointer;
-use super::{guarded, status};
-use crate::address::{DeviceAddr, HostAddr, HostRange};
-use crate::device::Device;
-use crate::error::Result;
-use crate::platform;
-use crate::source::Name;
+use super::guard::{guarded, status};
+use crate::base::address::{DeviceAddr, HostAddr, HostRange};
+use crate::base::error::Result;
+use crate::base::source::Name;
+use crate::device::{Device, presence};
+use crate::manager::devices;
 use std::ffi::{CStr, c_char, c_int};
 
 const HOST_UID: &str = "HOST";
@@ -38,25 +38,24 @@ pub extern "C" fn omp_get_device_num() -> c_int {
 
 /// libomp asks this in every forked child that uses it, including those that may not offload.
 fn host_number() -> c_int {
-    platform::known_device_count().unwrap_or_else(|| guarded(|| Ok(platform::device_count())))
-        as c_int
+    devices::known_device_count().unwrap_or_else(|| guarded(devices::device_count)) as c_int
 }
 
 fn is_host(number: c_int) -> bool {
     number == -1 || number == host_number()
 }
 
-fn uid(number: c_int) -> Option<String> {
-    match platform::identity(number.into()) {
+fn uid(number: c_int) -> Result<Option<String>> {
+    Ok(match devices::description(number.into())? {
         Some(device) => Some(format!("{}-{number}-{}", device.plugin, device.info.name)),
         None => is_host(number).then(|| HOST_UID.to_owned()),
-    }
+    })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn omp_get_uid_from_device(number: c_int) -> *const c_char {
     guarded(|| {
-        Ok(uid(number).map(|it| Name::interned(&it)).unwrap_or_default().address().pointer())
+        Ok(uid(number)?.map(|it| Name::interned(&it)).unwrap_or_default().address().pointer())
     })
 }
 
@@ -65,15 +64,15 @@ pub unsafe extern "C" fn omp_get_device_from_uid(wanted: *const c_char) -> c_int
     if wanted.is_null() {
         return INVALID_DEVICE;
     }
-    // SAFETY: the module's contract.
+    // SAFETY: the C contract.
     let wanted = unsafe { CStr::from_ptr(wanted) }.to_str().ok();
-    let matches = |&number: &c_int| uid(number).as_deref() == wanted;
+    let matches = |&number: &c_int| uid(number).is_ok_and(|uid| uid.as_deref() == wanted);
     guarded(|| Ok((0..=host_number()).find(matches).unwrap_or(INVALID_DEVICE)))
 }
 
-/// Globals are present only once their image is loaded.
-fn device_with_table(number: c_int) -> Result<Option<&'static Device>> {
-    platform::device_for_routine(number.into())?.map(Device::with_images).transpose()
+/// The answer of `query` for a device with its images loaded, or `for_host`.
+fn ask<T>(number: c_int, for_host: T, query: impl FnOnce(&Device) -> Result<T>) -> T {
+    guarded(|| devices::device_with_images(number.into())?.map_or(Ok(for_host), query))
 }
 
 /// These two routines answer "no" for a device that does not exist, where the others fail.
@@ -86,8 +85,8 @@ pub extern "C" fn omp_get_mapped_ptr(pointer: Pointer, number: c_int) -> Pointer
     if pointer.is_null() || !exists(number) {
         return std::ptr::null_mut();
     }
-    let mapped = |device: &Device| device.mapped_pointer(HostAddr::of(pointer)).unwrap_or_default();
-    guarded(|| Ok(device_with_table(number)?.map_or(pointer, |device| mapped(device).0 as Pointer)))
+    let mapped = |device: &Device| presence::mapped_pointer(device, HostAddr::of(pointer));
+    ask(number, pointer, |device| Ok(mapped(device)?.unwrap_or_default().0 as Pointer))
 }
 
 #[unsafe(no_mangle)]
@@ -97,16 +96,16 @@ pub extern "C" fn omp_target_is_accessible(pointer: Pointer, bytes: usize, numbe
     }
     let range = HostRange::new(HostAddr::of(pointer), bytes as u64);
     guarded(|| {
-        Ok(platform::device_for_routine(number.into())?
-            .is_none_or(|it| it.can_access(range))
+        Ok(devices::device_for_routine(number.into())?
+            .is_none_or(|it| presence::offer_access(it, range))
             .into())
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn omp_target_is_present(pointer: Pointer, number: c_int) -> c_int {
-    let has = |device: &Device| device.mapping_at(HostAddr::of(pointer)).is_some();
-    guarded(|| Ok((!pointer.is_null() && device_with_table(number)?.is_none_or(has)).into()))
+    (!pointer.is_null() && ask(number, true, |it| presence::is_present(it, HostAddr::of(pointer))))
+        .into()
 }
 
 #[unsafe(no_mangle)]
@@ -122,11 +121,10 @@ pub extern "C" fn omp_target_associate_ptr(
     }
     let range = HostRange::new(HostAddr::of(host), bytes as u64);
     let at = DeviceAddr(device_pointer as u64).plus(offset as u64);
-    guarded(|| Ok(status(device_with_table(number)?.is_some_and(|it| it.associate(range, at)))))
+    status(ask(number, false, |device| presence::associate(device, range, at)))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn omp_target_disassociate_ptr(host: Pointer, number: c_int) -> c_int {
-    let remove = |device: &Device| device.disassociate(HostAddr::of(host));
-    guarded(|| Ok(status(device_with_table(number)?.is_some_and(remove))))
+    status(ask(number, false, |device| presence::disassociate(device, HostAddr::of(host))))
 }

@@ -1,4 +1,4 @@
-//! The lock around a device's state. In unit tests it is loom's, which explores interleavings.
+//! A device's locks. In unit tests they are loom's, which explores interleavings.
 
 #[cfg(not(test))]
 pub(super) use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -30,6 +30,10 @@ mod explored {
         }
 
         pub fn try_lock_for(&self, _: std::time::Duration) -> Option<MutexGuard<'_, T>> {
+            self.try_lock()
+        }
+
+        pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
             Some(MutexGuard { mutex: self, held: Some(self.0.try_lock().ok()?) })
         }
     }

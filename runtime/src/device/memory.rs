@@ -1,92 +1,220 @@
-//! A device's memory: the pool, the program's own allocations, and what can be shared.
+//! Device memory. The pool is under the state's lock, and each call to the driver is made without it.
 
-use crate::address::{DeviceAddr, HostAddr, HostRange};
-use crate::mapping::{DeviceMemory, StorageReason};
-use crate::policy::Reach;
-use crate::pool::{Block, Driver, Limits, Placement, Pool};
-use crate::settings::PoolSettings;
-use hashbrown::HashMap;
-use ompzc_plugin_api::{DeviceInfo, Error, MemoryKind, client};
-use std::collections::BTreeMap;
+use super::context::Device;
+use super::lock::MutexGuard;
+use super::state::{Locked, State};
+use crate::base::address::{DeviceAddr, HostAddr, HostRange};
+use crate::base::error::{Error, Fault, Result};
+use crate::base::source::Name;
+use crate::mapping::Reach;
+use crate::pool::{self, Block, Placement, Pool};
+use crate::trace::{self, Event};
+use ompzc_plugin_api::{self as api, Capabilities, ErrorKind, MemoryKind};
 
-pub(super) struct Memory {
-    pub pool: Pool<PluginDriver>,
-    pub reach: Reach,
-    /// From `omp_target_alloc`.
-    pub allocations: HashMap<DeviceAddr, Block>,
-    /// From `llvm_omp_target_alloc_host` and `_shared`: each start, with its end and kind.
-    pub host_visible: BTreeMap<HostAddr, (HostAddr, MemoryKind)>,
+// What `OMPZC_POOL_FILL` writes to a block when it is handed out, and when it comes back.
+const FRESH_BYTE: u8 = 0xA5;
+const FREED_BYTE: u8 = 0x5A;
+
+/// The pool's driver, which unlocks the state around each call.
+struct Unlocking<'a, 'b> {
+    device: &'a Device,
+    state: &'a mut Locked<'b>,
 }
 
-impl Memory {
-    pub fn new(
-        device: client::Device,
-        info: &DeviceInfo,
-        pool: &PoolSettings,
-        reach: Reach,
-    ) -> Self {
-        let driver = PluginDriver { device, fill_queue: None };
-        Self {
-            pool: Pool::new(driver, Limits::new(pool, info), pool.debug_fill),
-            reach,
-            allocations: HashMap::new(),
-            host_visible: BTreeMap::new(),
-        }
+impl pool::Driver for Unlocking<'_, '_> {
+    fn pool(&mut self) -> &mut Pool {
+        &mut self.state.pool
     }
 
-    pub fn is_host_visible(&self, range: HostRange) -> bool {
-        let block = self.host_visible.range(..=range.begin).next_back();
-        block.is_some_and(|(_, &(end, _))| range.begin < end && range.end <= end)
+    fn allocate(&mut self, bytes: u64) -> api::Result<DeviceAddr> {
+        let allocate = || self.device.driver.allocate(MemoryKind::Device, bytes).map(DeviceAddr);
+        MutexGuard::unlocked(self.state, allocate)
+    }
+
+    fn free_evicted(&mut self) {
+        free_evicted(self.device, self.state);
+        self.device.changed.wait_while(self.state, |state| state.freeing > 0);
     }
 }
 
-impl DeviceMemory for Memory {
-    #[inline]
-    fn obstacle_to_sharing(&self, range: HostRange) -> Option<StorageReason> {
-        match self.reach {
-            Reach::Everything => None,
-            Reach::DriverMemory if self.is_host_visible(range) => None,
-            Reach::DriverMemory => Some(StorageReason::Unreachable),
-            Reach::Nothing => Some(StorageReason::ZeroCopyOff),
+fn free_evicted(device: &Device, state: &mut Locked<'_>) {
+    let chunks = state.pool.take_evicted();
+    state.freeing += 1;
+    MutexGuard::unlocked(state, || {
+        for chunk in chunks {
+            // A chunk that the driver will not take back is lost, and the program can go on.
+            // SAFETY: the driver gave it, and its blocks were released only after their last use.
+            let _ = unsafe { device.driver.free(MemoryKind::Device, chunk.0) };
         }
-    }
+    });
+    state.freeing -= 1;
+    device.changed.notify_all();
+}
 
-    #[inline]
-    fn allocate(&mut self, placement: Placement) -> Result<Block, Error> {
-        self.pool.allocate(placement)
-    }
+/// A block that can be had without unlocking the state.
+#[inline]
+pub(super) fn try_allocate(
+    device: &Device,
+    state: &mut State,
+    placement: Placement,
+) -> Option<Block> {
+    if device.settings.pool.debug_fill { None } else { state.pool.try_allocate(placement) }
+}
 
-    #[inline]
-    fn release(&mut self, block: Block) {
-        self.pool.release(block);
+/// May unlock the state meanwhile. The outer error is a failure of deferred work.
+#[cold]
+pub(super) fn allocate_block(
+    device: &Device,
+    state: &mut Locked<'_>,
+    placement: Placement,
+) -> Result<api::Result<Block>> {
+    // Reuse comes before growth, so that deferring waits takes no more device memory.
+    if !state.retired.is_empty() {
+        MutexGuard::unlocked(state, || device.backlog.drain())?;
+        tidy(device, state);
+    }
+    let block = pool::allocate(&mut Unlocking { device, state }, placement);
+    Ok(block.inspect(|&block| debug_fill(device, state, block, FRESH_BYTE)))
+}
+
+pub(super) fn shortage(name: Name, bytes: u64, cause: &api::Error) -> Error {
+    let remedy = "map less at a time, or release data that is no longer needed";
+    Fault::Clause(format!("no device memory for {name} ({bytes} bytes): {cause}; {remedy}")).into()
+}
+
+/// Releases the blocks that `source` yields. [`unlock`] must end this hold of the lock.
+#[inline]
+pub(super) fn release(
+    device: &Device,
+    state: &mut State,
+    source: impl FnOnce(&mut crate::mapping::Table, &mut dyn FnMut(Block)),
+) {
+    let State { table, pool, retired, .. } = state;
+    let position = device.backlog.position();
+    match device.backlog.has_passed(position) && !device.settings.pool.debug_fill {
+        true => source(table, &mut |block| pool.release(block)),
+        false => source(table, &mut |block| retired.push_back((position, block))),
     }
 }
 
-pub(super) struct PluginDriver {
-    device: client::Device,
-    fill_queue: Option<client::Queue>,
+/// Unlocks the state, and gives the pool and the driver what has become free.
+#[inline]
+pub(super) fn unlock(device: &Device, mut state: Locked<'_>) {
+    if !state.retired.is_empty() || state.pool.has_evicted() {
+        tidy(device, &mut state);
+    }
 }
 
-impl Driver for PluginDriver {
-    fn allocate(&mut self, bytes: u64) -> Result<DeviceAddr, Error> {
-        self.device.allocate(MemoryKind::Device, bytes).map(DeviceAddr)
+#[cold]
+fn tidy(device: &Device, state: &mut Locked<'_>) {
+    while let Some(&(position, block)) = state.retired.front()
+        && device.backlog.has_passed(position)
+    {
+        state.retired.pop_front();
+        debug_fill(device, state, block, FREED_BYTE);
+        state.pool.release(block);
     }
+    if state.pool.has_evicted() {
+        free_evicted(device, state);
+    }
+}
 
-    fn free(&mut self, address: DeviceAddr) {
-        // A block that the driver will not take back is lost, and the program can go on.
-        // SAFETY: the pool frees what `allocate` gave, after the queues that used it have finished.
-        let _ = unsafe { self.device.free(MemoryKind::Device, address.0) };
+/// A device that fails this debugging aid will fail the next real work too.
+fn debug_fill(device: &Device, state: &mut Locked<'_>, block: Block, value: u8) {
+    if device.settings.pool.debug_fill {
+        let (start, bytes) = state.pool.extent(block);
+        MutexGuard::unlocked(state, || {
+            let Ok(mut queue) = device.take_queue() else { return };
+            // SAFETY: the block is the caller's alone, and the queue finishes at once.
+            let _ = unsafe { queue.fill(start, bytes, value) }.and(queue.finish());
+            device.spare_queues.lock().push(queue);
+        });
     }
+}
 
-    fn fill(&mut self, address: DeviceAddr, bytes: u64, value: u8) {
-        if self.fill_queue.is_none() {
-            self.fill_queue = self.device.create_queue().ok();
-        }
-        // The fill is a debugging aid. A device that fails it will fail the next real work too.
-        if let Some(queue) = &mut self.fill_queue {
-            // SAFETY: the pool fills a block of its own that nothing is using.
-            let _ = unsafe { queue.fill(address.0, bytes, value) };
-            let _ = queue.finish();
-        }
+/// For a plugin's call that allocates past the pool: if the device is full, tries once more with
+/// the pool's idle memory freed. The state must be unlocked.
+#[inline]
+pub(super) fn retry_if_full<T>(
+    device: &Device,
+    mut call: impl FnMut() -> api::Result<T>,
+) -> api::Result<T> {
+    #[cold]
+    fn trim(device: &Device) {
+        let state = &mut device.state.lock();
+        tidy(device, state);
+        state.pool.trim();
+        pool::Driver::free_evicted(&mut Unlocking { device, state });
     }
+    match call() {
+        Err(cause) if cause.kind == ErrorKind::OutOfMemory => trim(device),
+        outcome => return outcome,
+    }
+    call()
+}
+
+/// `omp_target_alloc` and its kin. `None` when there is not enough memory of that kind.
+pub fn allocate(device: &Device, kind: MemoryKind, bytes: u64) -> Result<Option<u64>> {
+    let outcome = match kind {
+        MemoryKind::Device => allocate_pooled(device, bytes)?,
+        MemoryKind::Host | MemoryKind::Shared => allocate_host_visible(device, kind, bytes),
+    };
+    match outcome {
+        Ok(address) => {
+            let (host, at) = (HostRange::new(HostAddr(0), bytes), DeviceAddr(address));
+            trace::emit(|| Event::Allocated { device: device.description, kind, host, at });
+            Ok(Some(address))
+        }
+        Err(cause) if matches!(cause.kind, ErrorKind::OutOfMemory | ErrorKind::Unsupported) => {
+            Ok(None)
+        }
+        Err(cause) => Err(device.description.failure(format!("allocate {bytes} bytes"), cause)),
+    }
+}
+
+fn allocate_pooled(device: &Device, bytes: u64) -> Result<api::Result<u64>> {
+    let (mut state, placement) = (device.state.lock(), Placement::plain(bytes));
+    let block = match try_allocate(device, &mut state, placement) {
+        Some(block) => Ok(block),
+        None => allocate_block(device, &mut state, placement)?,
+    };
+    Ok(block.map(|block| state.allocations.entry(block.address).or_insert(block).address.0))
+}
+
+fn allocate_host_visible(device: &Device, kind: MemoryKind, bytes: u64) -> api::Result<u64> {
+    // What is mapped as shared has to be reachable through attached pointers too.
+    let is_coarse_grained = device.description.has(Capabilities::COARSE_GRAINED_HOST_VISIBLE);
+    let kind = if is_coarse_grained && device.reach() != Reach::Nothing {
+        MemoryKind::Shared
+    } else {
+        kind
+    };
+    let address = retry_if_full(device, || device.driver.allocate(kind, bytes))?;
+    let range = HostRange::new(HostAddr(address), bytes);
+    device.state.lock().sharing.host_visible.insert(range.begin, (range.end, kind));
+    Ok(address)
+}
+
+/// Returns false if [`allocate`] did not give this address.
+///
+/// # Safety
+/// Every construct that uses the block has ended, as the program sees it.
+pub unsafe fn free(device: &Device, address: u64) -> Result<bool> {
+    let (mut state, at) = (device.state.lock(), DeviceAddr(address));
+    let freed = || Event::Freed { device: device.description, at };
+    if let Some(block) = state.allocations.remove(&at) {
+        release(device, &mut state, |_, release| release(block));
+        unlock(device, state);
+        trace::emit(freed);
+        return Ok(true);
+    }
+    let Some((_, kind)) = state.sharing.host_visible.remove(&HostAddr(address)) else {
+        return Ok(false);
+    };
+    drop(state);
+    trace::emit(freed);
+    // SAFETY: the plugin gave the block with this kind. The caller promises that its constructs have
+    // ended, and none is deferred while a host-visible block exists.
+    let outcome = unsafe { device.driver.free(kind, address) };
+    outcome.map(|()| true).map_err(|cause| device.description.failure("free a block", cause))
 }

@@ -1,9 +1,12 @@
-//! The buffers that a thread reuses from one construct to the next, so that a warm one allocates
-//! nothing.
+//! The buffers and queues that a thread reuses from one construct to the next, so that a warm one
+//! allocates nothing. A suspended construct takes its workspace with it.
 
-use super::lane::Lanes;
-use crate::address::DeviceAddr;
+use super::context::Device;
+use super::queue::Queue;
+use crate::base::address::DeviceAddr;
+use crate::base::error::Result;
 use crate::mapping::{MapItem, Plan, Translation};
+use crate::os::lifecycle::{self, EntryGuard};
 use ompzc_plugin_api::Argument;
 use std::cell::Cell;
 
@@ -17,12 +20,12 @@ pub struct Workspace {
     /// Where each item's base lies on the device, after entering.
     pub translations: Vec<Option<Translation>>,
     pub(super) plan: Plan,
-    /// The copies that are queued behind a kernel.
+    /// The copies out that are queued right behind a kernel.
     pub(super) returns: Plan,
     pub(super) arguments: Vec<Argument>,
     /// Pointers to write into firstprivate data: where, and what.
-    pub(super) patches: Vec<(DeviceAddr, DeviceAddr)>,
-    pub(super) lanes: Lanes,
+    pub(super) private_pointers: Vec<(DeviceAddr, DeviceAddr)>,
+    pub(super) queues: Queues,
 }
 
 thread_local!(static IDLE: Cell<Option<Box<Workspace>>> = const { Cell::new(None) });
@@ -37,4 +40,35 @@ pub fn with_workspace<T>(work: impl FnOnce(&mut Workspace) -> T) -> T {
         let _ = IDLE.try_with(|idle| idle.set(Some(workspace)));
     }
     outcome
+}
+
+/// A workspace's queues, by device number. They go back to their devices when it is dropped.
+#[derive(Default)]
+pub(super) struct Queues(Vec<Option<(&'static Device, Queue)>>);
+
+impl Queues {
+    /// The first call for a device may reach its driver.
+    #[inline]
+    pub fn to(&mut self, device: &'static Device) -> Result<&mut Queue> {
+        let number = device.description.number as usize;
+        if self.0.len() <= number {
+            self.0.resize_with(number + 1, || None);
+        }
+        match &mut self.0[number] {
+            Some((_, queue)) => Ok(queue),
+            vacant => Ok(&mut vacant.insert((device, device.take_queue()?)).1),
+        }
+    }
+}
+
+impl Drop for Queues {
+    fn drop(&mut self) {
+        let _guard = EntryGuard::new();
+        for (device, queue) in self.0.drain(..).flatten() {
+            match lifecycle::was_forked_while_busy() {
+                true => std::mem::forget(queue),
+                false => device.spare_queues.lock().push(queue),
+            }
+        }
+    }
 }

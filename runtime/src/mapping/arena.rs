@@ -1,7 +1,5 @@
 //! A vector of slots that are found by number.
 
-use crate::address::{HostAddr, HostRange};
-
 /// An arena this large is likely to grow much larger.
 const LARGE_BYTES: usize = 128 << 10;
 /// It then reserves this much address space, which costs no memory until it is used.
@@ -22,6 +20,6 @@ pub(super) fn push<T>(slots: &mut Vec<T>, slot: T) -> u32 {
 fn grow<T>(slots: &mut Vec<T>) {
     if slots.try_reserve(slots.len().max(RESERVED_BYTES / size_of::<T>())).is_ok() {
         let bytes = (slots.capacity() * size_of::<T>()) as u64;
-        crate::process::prefer_huge_pages(HostRange::new(HostAddr::of(slots.as_ptr()), bytes));
+        ompzc_native::heap::prefer_huge_pages(slots.as_ptr() as u64, bytes);
     }
 }

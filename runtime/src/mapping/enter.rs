@@ -4,38 +4,68 @@
 //! once, and every `to` item is copied if its block is new. So the blocks are found first, and
 //! storage is chosen, allocated and filled only when all of them are known.
 
-use super::entry::{Entry, EntryId, Marks, Traits};
-use super::plan::Movement;
-use super::table::Found;
-use super::{
-    DeviceMemory, MapError, MapFlags, MapItem, Plan, Role, Rules, SkipReason, Step, Storage,
-    StorageReason, Table, TransferReason, Way,
-};
-use crate::address::DeviceAddr;
-use crate::pool::Placement;
+use super::entry::{ConstructFlags, Entry, EntryFlags, EntryId, Storage, StorageReason};
+use super::item::{MapFlags, MapItem, Role};
+use super::plan::Plan;
+use super::rules::{MapError, Rules};
+use super::sharing::Sharing;
+use super::step::TransferReason;
+use super::table::{Found, Table};
+use super::transfer::Movement;
+use crate::base::address::{DeviceAddr, HostRange};
+use crate::base::source::Name;
+use crate::pool::{Block, Placement};
+use ompzc_plugin_api::Direction;
 
 impl Table {
+    /// Finds or makes the items' entries, chooses their storage and counts the references. The
+    /// caller then supplies each [`Self::wanted_block`], and calls [`Self::finish_entering`].
+    ///
     /// After an error the table is unusable; every such error ends the program.
-    pub fn enter(
+    pub fn begin_entering(
         &mut self,
         items: &[MapItem],
         rules: &Rules,
-        memory: &mut impl DeviceMemory,
+        sharing: &Sharing,
         plan: &mut Plan,
     ) -> Result<(), MapError> {
         plan.clear();
+        self.grow_unsized_globals(items);
         // Merging blocks invalidates what earlier items found. The second round merges nothing.
         while self.find_blocks(items, rules, plan)? {}
         self.resolve_pointers(items, rules, plan)?;
-        self.choose_storage(items, rules, memory, plan);
-        self.allocate_and_count(memory, plan)?;
-        if rules.observed {
-            self.report_entered(items, plan);
-        }
-        self.copy_in(items, rules, plan);
-        self.attach_links(items, rules, plan);
-        self.collect_marks(plan);
+        self.choose_storage(items, rules, sharing, plan);
+        self.add_references(plan);
         Ok(())
+    }
+
+    /// The device memory that the plan's entry number `index` needs, if any, and for which variable.
+    #[inline]
+    pub fn wanted_block(&self, plan: &Plan, index: usize) -> Option<(Placement, Name)> {
+        let entry = &self[plan.used[index].id];
+        let is_new = entry.is(ConstructFlags::NEW | ConstructFlags::UNSHARED);
+        (is_new && entry.storage == Storage::Copy)
+            .then(|| (Placement::like(entry.host, entry.base), entry.name))
+    }
+
+    #[inline]
+    pub fn supply_block(&mut self, plan: &Plan, index: usize, block: Block) {
+        let entry = &mut self[plan.used[index].id];
+        (entry.device, entry.slab) = (block.address, block.slab);
+    }
+
+    /// The ranges that the construct is the first to map as shared.
+    pub fn newly_shared(&self, plan: &Plan) -> Vec<HostRange> {
+        let new =
+            plan.used.iter().map(|used| &self[used.id]).filter(|it| it.is(ConstructFlags::NEW));
+        new.filter(|entry| entry.storage == Storage::Shared).map(|entry| entry.host).collect()
+    }
+
+    /// Plans the copies in and the attachments.
+    pub fn finish_entering(&mut self, items: &[MapItem], plan: &mut Plan) {
+        self.copy_in(items, plan);
+        self.attach_pointers(items, plan);
+        self.collect_flags(plan);
     }
 
     /// Gives each item that has a size its entry. Returns whether any entries were merged.
@@ -54,6 +84,7 @@ impl Table {
             }
             let id = match self.find(item.range) {
                 Found::Inside(id) => id,
+                // OpenMP 5.2, 5.8.3: with `present`, an item that is not mapped is an error.
                 _ if item.has(MapFlags::PRESENT) && !self.is_partly_present(item) => {
                     return Err(MapError::NotPresent { name: item.name, range: item.range });
                 }
@@ -66,7 +97,7 @@ impl Table {
                     }
                 },
             };
-            self.touch(id, Marks::counted_by(item), plan);
+            self.note_use(id, ConstructFlags::counted_by(item), plan);
             plan.resolved.push(Some(id));
         }
         Ok(merged)
@@ -76,10 +107,10 @@ impl Table {
         item.has(MapFlags::IMPLICIT) && self.find(item.range) != Found::Absent
     }
 
-    /// An implicit item makes do with the part of it that an earlier construct mapped. An explicit
-    /// one may not extend that part.
+    /// OpenMP 5.2, 5.8.3: an implicit item makes do with the part of it that an earlier construct
+    /// mapped. An explicit one must lie wholly inside that part.
     fn earlier_overlap(&self, item: &MapItem) -> Result<Option<EntryId>, MapError> {
-        match self.overlapping(item.range).find(|&id| !self[id].is(Marks::NEW)) {
+        match self.overlapping(item.range).find(|&id| !self[id].is(ConstructFlags::NEW)) {
             Some(id) if !item.has(MapFlags::IMPLICIT) => Err(MapError::Overlap {
                 name: item.name,
                 range: item.range,
@@ -96,11 +127,11 @@ impl Table {
             base: item.base,
             device: DeviceAddr(item.range.begin.0),
             name: item.name,
-            site: rules.site,
-            born: self.launches,
+            location: rules.location,
+            epoch: self.launches,
             ..Entry::default()
         });
-        self.touch(id, Marks::NEW, plan);
+        self.note_use(id, ConstructFlags::NEW, plan);
         id
     }
 
@@ -113,7 +144,7 @@ impl Table {
             whole.base = whole.base.min(self[id].base);
             self.unlink(id);
         }
-        plan.touched.retain(|touch| !self[touch.id].host.is_empty());
+        plan.used.retain(|used| self.get(used.id).is_some());
         self.create(&whole, rules, plan)
     }
 
@@ -126,21 +157,23 @@ impl Table {
         plan: &mut Plan,
     ) -> Result<(), MapError> {
         for (index, item) in items.iter().enumerate().filter(|(_, item)| item.uses_table()) {
-            let holder = self.holder_of(item, rules, plan);
-            if item.range.is_empty() && (item.role != Role::Attach || holder.is_some()) {
+            let parent = self.parent_of(item, rules, plan);
+            if item.range.is_empty() && (item.role != Role::Attach || parent.is_some()) {
                 plan.resolved[index] = self.containing(item.range);
                 match plan.resolved[index] {
                     Some(id) if item.role == Role::Data => {
-                        self.touch(id, Marks::counted_by(item), plan);
+                        self.note_use(id, ConstructFlags::counted_by(item), plan);
                     }
+                    Some(id) => self.note_use(id, ConstructFlags::empty(), plan),
+                    // OpenMP 5.2, 5.8.3: `present` applies to a zero-length section too.
                     None if item.role == Role::Data && item.has(MapFlags::PRESENT) => {
                         return Err(MapError::NotPresent { name: item.name, range: item.range });
                     }
-                    _ => {}
+                    None => {}
                 }
             }
-            if let Some(holder) = holder {
-                self.link(index, item, holder, rules, plan);
+            if let Some(parent) = parent {
+                self.list_attach(index, item, parent, rules, plan);
             }
         }
         Ok(())
@@ -150,13 +183,13 @@ impl Table {
         &mut self,
         items: &[MapItem],
         rules: &Rules,
-        memory: &impl DeviceMemory,
+        sharing: &Sharing,
         plan: &mut Plan,
     ) {
-        for touch in &plan.touched {
-            let entry = &mut self[touch.id];
-            if entry.is(Marks::NEW)
-                && let Some(obstacle) = memory.obstacle_to_sharing(entry.host)
+        for used in &plan.used {
+            let entry = &mut self[used.id];
+            if entry.is(ConstructFlags::NEW)
+                && let Some(obstacle) = sharing.obstacle(entry.host)
             {
                 (entry.storage, entry.reason) = (Storage::Copy, obstacle);
             }
@@ -164,82 +197,56 @@ impl Table {
         if rules.unified {
             self.honour_close(items, plan);
         }
-        if !plan.links.is_empty() {
-            self.unshare_holders(plan);
+        if !plan.attaches.is_empty() {
+            self.unshare_parents(plan);
         }
     }
 
     fn honour_close(&mut self, items: &[MapItem], plan: &Plan) {
         for (item, id) in items.iter().zip(&plan.resolved) {
             let Some(id) = id.filter(|_| item.has(MapFlags::CLOSE)) else { continue };
-            // Kernels reach a global through a pointer that must go on leading to the host's
-            // variable after this mapping has ended. `close` is only a hint.
+            // OpenMP 5.2, 5.8.3: `close` is only a hint. It is not taken for what a global points
+            // to, since that pointer must still lead to the host's data when this mapping has ended.
             let is_global = !item.pointer.is_empty()
-                && self.containing(item.pointer).is_some_and(|it| self[it].residence.is_some());
+                && self.containing(item.pointer).is_some_and(|it| self[it].pinned.is_some());
             let entry = &mut self[id];
-            if entry.is(Marks::NEW) && entry.storage == Storage::Shared && !is_global {
+            if entry.is(ConstructFlags::NEW) && entry.storage == Storage::Shared && !is_global {
                 (entry.storage, entry.reason) = (Storage::Copy, StorageReason::Close);
             }
         }
     }
 
-    fn allocate_and_count(
-        &mut self,
-        memory: &mut impl DeviceMemory,
-        plan: &Plan,
-    ) -> Result<(), MapError> {
-        for touch in &plan.touched {
-            let entry = &mut self[touch.id];
-            if entry.storage == Storage::Copy && entry.is(Marks::NEW | Marks::UNSHARED) {
-                let (name, bytes) = (entry.name, entry.host.bytes());
-                let block = (memory.allocate(Placement::like(entry.host, entry.base)))
-                    .map_err(|cause| MapError::Allocation { name, bytes, cause })?;
-                (entry.device, entry.slab) = (block.address, block.slab);
-            }
-            let add = |count: u32, mark| count.saturating_add(entry.marks.contains(mark).into());
-            (entry.dynamic_count, entry.hold_count) = (
-                add(entry.dynamic_count, Marks::COUNTS_DYNAMIC),
-                add(entry.hold_count, Marks::COUNTS_HOLD),
-            );
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn report_entered(&self, items: &[MapItem], plan: &mut Plan) {
-        let fresh = |id: EntryId| self[id].is(Marks::NEW | Marks::UNSHARED);
-        for touch in plan.touched.iter().filter(|touch| fresh(touch.id)) {
-            let entry = self[touch.id].view();
-            plan.steps.push(Step::Mapped { name: entry.name, range: entry.host, entry, new: true });
-        }
-        for (item, id) in items.iter().zip(&plan.resolved).filter(|it| it.0.role == Role::Data) {
-            let (name, range) = (item.name, item.range);
-            plan.steps.push(match id.map(|id| (self[id].view(), fresh(id))) {
-                Some((_, true)) => continue,
-                Some((entry, false)) => {
-                    Step::Mapped { name: name.or(entry.name), range, entry, new: false }
-                }
-                None => Step::Skipped { name, range, reason: SkipReason::UnmappedPointer },
-            });
+    /// OpenMP 6.0, 7.9.6: a construct adds one reference to a block, however many items name it.
+    fn add_references(&mut self, plan: &Plan) {
+        for used in &plan.used {
+            let entry = &mut self[used.id];
+            let flags = entry.construct_flags;
+            let add = |count: u32, flag| count.saturating_add(flags.contains(flag).into());
+            entry.dynamic_count = add(entry.dynamic_count, ConstructFlags::COUNTS_DYNAMIC);
+            entry.hold_count = add(entry.hold_count, ConstructFlags::COUNTS_HOLD);
+            let newly_shared = entry.storage == Storage::Shared && entry.is(ConstructFlags::NEW);
+            self.shared_entries += usize::from(newly_shared);
+            self.shared_entries -= usize::from(flags.contains(ConstructFlags::UNSHARED));
         }
     }
 
-    fn copy_in(&mut self, items: &[MapItem], rules: &Rules, plan: &mut Plan) {
-        if !plan.links.is_empty() {
-            self.copy_unshared(rules, plan);
+    fn copy_in(&mut self, items: &[MapItem], plan: &mut Plan) {
+        if !plan.attaches.is_empty() {
+            self.copy_unshared(plan);
         }
         for (index, item) in items.iter().enumerate() {
             let Some(id) = plan.resolved[index] else { continue };
             if item.has(MapFlags::RETURN_PARAM) {
-                self[id].traits.insert(Traits::ESCAPED);
+                self[id].flags.insert(EntryFlags::ESCAPED);
             }
+            // OpenMP 5.2, 5.8.3: a `to` item is copied if its block is new, or with `always`.
             let reason = match () {
                 () if !item.has(MapFlags::TO) => continue,
-                () if self[id].is(Marks::NEW) => TransferReason::NewMapping,
+                () if self[id].is(ConstructFlags::NEW) => TransferReason::NewMapping,
                 () if item.has(MapFlags::ALWAYS) => TransferReason::Always,
                 () => continue,
             };
-            self.transfer(id, Movement::of(item, Way::ToDevice, reason), rules, plan);
+            self.transfer(id, Movement::of(item, Direction::HostToDevice, reason), plan);
         }
     }
 }

@@ -1,11 +1,11 @@
 //! One mapped range of host memory.
 
-use super::plan::StorageReason;
-use super::{MapFlags, MapItem, Translation};
-use crate::address::{DeviceAddr, HostAddr, HostRange};
+use super::item::{MapFlags, MapItem};
+use crate::base::address::{DeviceAddr, HostAddr, HostRange};
+use crate::base::source::{Location, Name};
 use crate::pool::SlabId;
-use crate::source::{Name, Site};
 use std::fmt;
+use std::num::NonZeroU32;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Storage {
@@ -28,12 +28,28 @@ impl Storage {
     }
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum StorageReason {
+    #[default]
+    Reachable,
+    ZeroCopyOff,
+    Unreachable,
+    Close,
+    PointsToUnshared,
+    Global,
+    UnifiedGlobal,
+    Association,
+    Planned,
+}
+
 /// Why an entry outlives every construct.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Residence {
+pub enum PinReason {
     Global,
     /// A `const` global or a function: nothing can be copied to or from it.
     ReadOnlyGlobal,
+    /// A global under `requires unified_shared_memory`, which has only the host's instance.
+    UnifiedGlobal,
     /// `omp_target_associate_ptr`.
     Association,
     /// A resource of a memory plan, with storage of its own.
@@ -45,9 +61,7 @@ pub enum Residence {
 bitflags::bitflags! {
     /// What stays true of an entry between constructs.
     #[derive(Debug, Clone, Copy, Default)]
-    pub(super) struct Traits: u8 {
-        /// A thread is copying it with the table unlocked. Others wait.
-        const BUSY = 1 << 0;
+    pub(super) struct EntryFlags: u8 {
         const HAS_ATTACHMENTS = 1 << 1;
         /// Its device address is known outside the table, so it can no longer move.
         const ESCAPED = 1 << 2;
@@ -57,8 +71,8 @@ bitflags::bitflags! {
 
     /// What the current construct has found out about an entry. Clear between constructs.
     #[derive(Debug, Clone, Copy, Default, PartialEq)]
-    pub(super) struct Marks: u16 {
-        const TOUCHED = 1 << 0;
+    pub(super) struct ConstructFlags: u16 {
+        const USED = 1 << 0;
         const NEW = 1 << 1;
         const COUNTS_DYNAMIC = 1 << 2;
         const COUNTS_HOLD = 1 << 3;
@@ -70,10 +84,12 @@ bitflags::bitflags! {
         const LAST = 1 << 7;
         /// The plan reads or writes its device instance.
         const MOVES = 1 << 8;
+        /// Its copies out are queued right behind the region's kernel.
+        const RETURNS = 1 << 9;
     }
 }
 
-impl Marks {
+impl ConstructFlags {
     /// The counts that an item changes.
     #[inline]
     pub(super) fn counted_by(item: &MapItem) -> Self {
@@ -86,30 +102,49 @@ impl Marks {
     }
 }
 
-/// An entry's place in the table's arena.
+/// Who keeps an entry busy: the number of the queue that its construct has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Owner(pub NonZeroU32);
+
+impl Owner {
+    /// A thread that is at work, such as one whose kernel has the entry's pointers patched.
+    pub const NO_QUEUE: Self = Self(NonZeroU32::MAX);
+}
+
+/// Where an item's base lies on the device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Translation {
+    pub address: DeviceAddr,
+    /// The start of the storage that `address` refers to, which it may itself lie outside of.
+    pub allocation_base: DeviceAddr,
+}
+
+/// An entry's place in the table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct EntryId(pub u32);
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Entry {
-    /// Empty while the arena slot is vacant.
     pub host: HostRange,
     /// The base of the item that made it. Pointers from here to `host.begin` match the entry too.
     pub base: HostAddr,
     pub device: DeviceAddr,
     pub name: Name,
-    pub site: Site,
+    pub location: Location,
+    /// OpenMP's reference count.
     pub dynamic_count: u32,
+    /// References from `ompx_hold`, which `delete` does not remove.
     pub hold_count: u32,
     /// Meaningful for `Storage::Copy`.
     pub slab: SlabId,
-    /// The table's launch count when the entry was made.
-    pub born: u32,
+    /// The table's launch count when the entry was made. Until that changes, no kernel has seen it.
+    pub epoch: u32,
+    pub busy: Option<Owner>,
     pub storage: Storage,
     pub reason: StorageReason,
-    pub residence: Option<Residence>,
-    pub traits: Traits,
-    pub marks: Marks,
+    pub pinned: Option<PinReason>,
+    pub flags: EntryFlags,
+    pub construct_flags: ConstructFlags,
 }
 
 impl Entry {
@@ -121,11 +156,12 @@ impl Entry {
 
     #[inline]
     pub fn translate(&self, address: HostAddr) -> Translation {
-        Translation { address: self.device_address(address), anchor: self.device }
+        Translation { address: self.device_address(address), allocation_base: self.device }
     }
 
-    pub fn is(&self, marks: Marks) -> bool {
-        self.marks.intersects(marks)
+    #[inline]
+    pub fn is(&self, any_of: ConstructFlags) -> bool {
+        self.construct_flags.intersects(any_of)
     }
 
     pub fn view(&self) -> Mapping {
@@ -135,11 +171,11 @@ impl Entry {
             device: self.device,
             storage: self.storage,
             reason: self.reason,
-            residence: self.residence,
+            pinned: self.pinned,
             dynamic_count: self.dynamic_count,
             hold_count: self.hold_count,
             name: self.name,
-            site: self.site,
+            location: self.location,
         }
     }
 }
@@ -152,12 +188,12 @@ pub struct Mapping {
     pub device: DeviceAddr,
     pub storage: Storage,
     pub reason: StorageReason,
-    pub residence: Option<Residence>,
+    pub pinned: Option<PinReason>,
     pub dynamic_count: u32,
     pub hold_count: u32,
     pub name: Name,
     /// Where it was first mapped.
-    pub site: Site,
+    pub location: Location,
 }
 
 impl Mapping {
@@ -167,7 +203,7 @@ impl Mapping {
 
     /// `None` for an entry that no count removes.
     pub fn references(&self) -> Option<u32> {
-        self.residence.is_none().then(|| self.dynamic_count.saturating_add(self.hold_count))
+        self.pinned.is_none().then(|| self.dynamic_count.saturating_add(self.hold_count))
     }
 }
 
@@ -177,7 +213,7 @@ impl fmt::Display for Mapping {
             Some(name) => write!(f, "`{name}` ({}", self.host)?,
             None => write!(f, "an earlier mapping ({}", self.host)?,
         }
-        match self.site.location() {
+        match self.location.file_line() {
             Some(location) => write!(f, ", mapped at {location})"),
             None => f.write_str(")"),
         }

@@ -298,7 +298,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     proptest! {
-        #![proptest_config(crate::seeded(40))]
+        #![proptest_config(crate::base::testing::seeded(40))]
 
         /// Runs of keys, so that whole nodes and levels come and go.
         #[test]

@@ -1,7 +1,26 @@
 //! One list item of a construct, decoded from the compiler's parallel arrays.
 
-use crate::address::{HostAddr, HostRange};
-use crate::source::Name;
+use crate::base::address::{HostAddr, HostRange};
+use crate::base::source::Name;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Construct {
+    Target,
+    EnterData,
+    ExitData,
+    Update,
+}
+
+impl Construct {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Target => "target",
+            Self::EnterData => "enter data",
+            Self::ExitData => "exit data",
+            Self::Update => "update",
+        }
+    }
+}
 
 bitflags::bitflags! {
     /// The compiler's map-type bits, less the `MEMBER_OF` index: storage is counted once for each

@@ -3,8 +3,10 @@
 //! Memory is a row of eight-byte cells. The table's plans are carried out on a pretend device.
 
 use super::*;
-use crate::address::HostAddr;
-use crate::pool::SlabId;
+use crate::base::address::{DeviceAddr, HostAddr, HostRange};
+use crate::base::source::Name;
+use crate::pool::{Block, Placement, SlabId};
+use ompzc_plugin_api::{Direction, MemoryKind};
 use proptest::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -139,10 +141,10 @@ impl Model {
             }
         }
         for clause in clauses {
-            let holder =
+            let parent =
                 clause.pointer.and_then(|cell| Some((cell, self.block_of(&(cell..cell + 1))?)));
             if let Some((cell, _)) =
-                holder.filter(|&(_, holder)| holder >= old || is_fresh(self, clause))
+                parent.filter(|&(_, parent)| parent >= old || is_fresh(self, clause))
             {
                 self.attached.insert(cell, Some(clause.cells.start));
             }
@@ -181,42 +183,37 @@ const UNDEFINED: u64 = 0xA5;
 /// Host and device memory in one map, and an allocator that never reuses an address.
 struct Machine {
     cells: BTreeMap<u64, u64>,
-    /// Ranges from here up can be shared.
-    shareable_from: HostAddr,
     blocks: BTreeSet<DeviceAddr>,
     next_block: u64,
 }
 
-impl DeviceMemory for Machine {
-    fn obstacle_to_sharing(&self, range: HostRange) -> Option<StorageReason> {
-        (range.begin < self.shareable_from).then_some(StorageReason::Unreachable)
-    }
-
-    fn allocate(&mut self, placement: Placement) -> Result<Block, ompzc_plugin_api::Error> {
+impl Machine {
+    fn allocate(&mut self, placement: Placement) -> Block {
         self.next_block += 1 << 20;
         let address = DeviceAddr(placement.within(self.next_block));
         self.blocks.insert(address);
-        Ok(Block { address, slab: SlabId::default() })
+        Block { address, slab: SlabId::default() }
     }
 
     fn release(&mut self, block: Block) {
         assert!(self.blocks.remove(&block.address), "freed twice");
     }
-}
 
-impl Machine {
     fn read(&self, address: u64) -> u64 {
         self.cells.get(&address).copied().unwrap_or(UNDEFINED)
     }
 
-    fn carry_out(&mut self, plan: &Plan) {
+    fn execute(&mut self, plan: &Plan) {
         for step in &plan.steps {
             match step {
                 Step::Transfer(transfer) if !transfer.elided => {
                     for (host, device) in plan.pieces(transfer) {
                         let (a, b) = (host.begin.0, device.0);
-                        let (from, to) =
-                            if transfer.way == Way::ToDevice { (a, b) } else { (b, a) };
+                        let (from, to) = if transfer.direction == Direction::HostToDevice {
+                            (a, b)
+                        } else {
+                            (b, a)
+                        };
                         for offset in (0..host.bytes()).step_by(8) {
                             self.cells.insert(to + offset, self.read(from + offset));
                         }
@@ -251,41 +248,47 @@ struct Trial {
     table: Table,
     machine: Machine,
     model: Model,
-    rules: Rules,
+    sharing: Sharing,
+    observed: bool,
     plan: Plan,
 }
 
 impl Trial {
     fn new(first_shareable: usize, observed: bool) -> Self {
         let cells = (0..CELLS).map(|cell| (address(cell).0, 0)).collect();
-        let (shareable_from, blocks) = (address(first_shareable), BTreeSet::new());
-        let machine = Machine { cells, shareable_from, blocks, next_block: DEVICE_START };
+        let machine = Machine { cells, blocks: BTreeSet::new(), next_block: DEVICE_START };
+        let mut sharing = Sharing::new(Reach::DriverMemory);
+        sharing.host_visible.insert(address(first_shareable), (address(CELLS), MemoryKind::Shared));
         let mut table = Table::default();
         table
-            .insert_resident(
+            .insert_pinned(
                 range(&GLOBAL),
                 DeviceAddr(DEVICE_START),
-                Residence::Global,
+                PinReason::Global,
                 Name::default(),
             )
             .unwrap();
         let blocks = vec![ModelBlock { cells: GLOBAL, counts: [0, 0] }];
         let model =
             Model { blocks, host: [0; CELLS], device: [None; CELLS], attached: BTreeMap::new() };
-        Self {
-            table,
-            machine,
-            model,
-            rules: Rules { observed, ..Rules::default() },
-            plan: Plan::default(),
-        }
+        Self { table, machine, model, sharing, observed, plan: Plan::default() }
     }
 
     fn enter(&mut self, mut clauses: Vec<Clause>) -> Vec<Clause> {
         clauses.retain(|clause| self.model.can_enter(clause));
         self.model.enter(&clauses);
-        self.table.enter(&items(&clauses), &self.rules, &mut self.machine, &mut self.plan).unwrap();
-        self.machine.carry_out(&self.plan);
+        let (table, plan, items) = (&mut self.table, &mut self.plan, items(&clauses));
+        table.begin_entering(&items, &Rules::default(), &self.sharing, plan).unwrap();
+        for index in 0..plan.entries() {
+            if let Some((placement, _)) = table.wanted_block(plan, index) {
+                table.supply_block(plan, index, self.machine.allocate(placement));
+            }
+        }
+        table.finish_entering(&items, plan);
+        if self.observed {
+            table.describe_entered(&items, plan);
+        }
+        self.machine.execute(&self.plan);
         clauses
     }
 
@@ -294,7 +297,7 @@ impl Trial {
         let (items, mut returns) = (items(&clauses), Plan::default());
         self.table.note_launch();
         if early {
-            self.table.return_early(&items, &self.rules, &mut self.plan, &mut returns);
+            self.table.return_early(&items, &mut self.plan, &mut returns);
         }
         if let Some(at) =
             self.device_address(cell).filter(|_| !self.model.attached.contains_key(&cell))
@@ -302,15 +305,15 @@ impl Trial {
             self.machine.cells.insert(at, value);
             self.model.device[cell] = Some(value);
         }
-        self.machine.carry_out(&returns);
+        self.machine.execute(&returns);
         self.model.exit(&clauses);
-        self.table.exit_region(&items, &self.rules, early, &mut self.plan);
+        self.table.exit_region(&items, early, &mut self.plan);
         self.finish_exit();
     }
 
     fn finish_exit(&mut self) {
-        self.machine.carry_out(&self.plan);
-        self.table.sweep(&self.plan, &mut self.machine);
+        self.machine.execute(&self.plan);
+        self.table.sweep(&self.plan, |block| self.machine.release(block));
     }
 
     fn apply(&mut self, operation: Operation, value: u64) {
@@ -319,7 +322,7 @@ impl Trial {
             Operation::Target(clauses, cell, early) => self.target(clauses, (cell, value), early),
             Operation::Exit(clauses) => {
                 self.model.exit(&clauses);
-                self.table.exit(&items(&clauses), &self.rules, &mut self.plan).unwrap();
+                self.table.exit(&items(&clauses), &mut self.plan).unwrap();
                 self.finish_exit();
             }
             Operation::Update(clauses) => {
@@ -330,9 +333,9 @@ impl Trial {
                     }
                 }
                 self.table
-                    .update(&items(&clauses), TransferReason::Update, &self.rules, &mut self.plan)
+                    .update(&items(&clauses), TransferReason::Update, &mut self.plan)
                     .unwrap();
-                self.machine.carry_out(&self.plan);
+                self.machine.execute(&self.plan);
             }
             Operation::HostWrite(cell) if self.model.attached.contains_key(&cell) => {}
             Operation::HostWrite(cell) => {
@@ -356,6 +359,8 @@ impl Trial {
             mappings.iter().map(|it| (it.host, [it.dynamic_count, it.hold_count])).collect();
         assert_eq!(found, expected);
 
+        let shared = mappings.iter().filter(|it| it.storage == Storage::Shared);
+        assert_eq!(shared.count(), self.table.shared_entries);
         let copies = mappings.iter().filter(|it| it.storage == Storage::Copy).map(|it| it.device);
         assert_eq!(copies.collect::<BTreeSet<_>>(), self.machine.blocks, "a block leaked");
         assert!((0..CELLS).all(|cell| self.machine.read(address(cell).0) < DEVICE_START));
@@ -363,11 +368,11 @@ impl Trial {
         for (&pointer, target) in
             self.model.attached.iter().filter_map(|(cell, it)| Some((cell, (*it)?)))
         {
-            let lent = self.table.lent_pointers().get(&address(pointer)).map(|it| it.0);
+            let patch = self.table.patches.get(&address(pointer)).map(|it| it.0);
             let at = self.device_address(pointer).unwrap();
             // A real pointer would hold its target's address already.
             let in_place = (at == address(pointer).0).then_some(address(target).0);
-            let seen = lent.or(in_place).unwrap_or_else(|| self.machine.read(at));
+            let seen = patch.or(in_place).unwrap_or_else(|| self.machine.read(at));
             let stayed_shared =
                 self.device_address(target) == Some(address(target).0) && seen < HOST_START;
             assert!(
@@ -394,7 +399,7 @@ impl Trial {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(600))]
+    #![proptest_config(crate::base::testing::seeded(600))]
 
     #[test]
     fn copies_follow_the_model(operations in operations(), observed: bool) {

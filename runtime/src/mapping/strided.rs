@@ -4,7 +4,7 @@
 //! the dimension's pitch, which is the stride divided by the section's step, and neither is sent.
 //! The innermost pitch is the element size. An outer one has to be inferred.
 
-use crate::address::{HostAddr, HostRange};
+use crate::base::address::{HostAddr, HostRange};
 
 const MAX_DIMENSIONS: usize = 16;
 /// The largest step of an outer dimension that is tried when the source text does not give it.

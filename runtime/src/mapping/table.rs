@@ -1,13 +1,11 @@
 //! The table of one device: disjoint host ranges, found in order, or by a hash if used lately.
 
-use super::arena;
-use super::entry::{Entry, EntryId, Marks, Traits};
+use super::entry::{ConstructFlags, Entry, EntryFlags, EntryId, Mapping, Storage, Translation};
 use super::index::OrderedIndex;
-use super::plan::{Plan, StorageReason, Touch};
-use super::{DeviceMemory, MapError, MapItem, Mapping, Residence, Storage};
-use crate::address::{DeviceAddr, HostAddr, HostRange};
+use super::item::MapItem;
+use super::plan::{Plan, Use};
+use crate::base::address::{DeviceAddr, HostAddr, HostRange};
 use crate::pool::Block;
-use crate::source::{Name, Site};
 use hashbrown::HashMap;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -19,8 +17,7 @@ const RECENT_ENTRIES: usize = 400;
 
 #[derive(Default)]
 pub struct Table {
-    entries: Vec<Entry>,
-    vacant: Vec<EntryId>,
+    pub(super) entries: slab::Slab<Entry>,
     /// Entries that were lately found by their start. One may have gone since, so a hit is checked.
     recent: RefCell<HashMap<HostAddr, EntryId>>,
     in_order: OrderedIndex,
@@ -28,12 +25,15 @@ pub struct Table {
     pub(super) attached: OrderedIndex,
     /// Attached pointers in shared storage that lead to storage which is not shared, with the value
     /// that each must hold while a kernel runs.
-    pub(super) lent: BTreeMap<HostAddr, DeviceAddr>,
+    pub(super) patches: BTreeMap<HostAddr, DeviceAddr>,
+    /// A running kernel has those values in place.
+    pub(super) patches_applied: bool,
+    /// Unified globals of unknown size, by the pointer through which kernels reach each: its start,
+    /// and how far it could extend.
+    pub(super) unsized_globals: HashMap<HostAddr, HostRange>,
     pub(super) launches: u32,
-    /// A kernel has the lent pointers, which makes their holders busy.
-    on_loan: bool,
-    /// A loan counts as one.
-    busy_entries: usize,
+    pub(super) busy_entries: usize,
+    pub(super) shared_entries: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -61,8 +61,19 @@ impl IndexMut<EntryId> for Table {
 }
 
 impl Table {
-    /// An empty range stands for a pointer. It matches the entry that it points into, or else the
-    /// next one if it lies between that entry's base and start (OpenMP's extended address range).
+    /// `None` if the entry has been removed, unless its id has been reused.
+    #[inline]
+    pub(super) fn get(&self, id: EntryId) -> Option<&Entry> {
+        self.entries.get(id.0 as usize)
+    }
+
+    #[inline]
+    pub(super) fn get_mut(&mut self, id: EntryId) -> Option<&mut Entry> {
+        self.entries.get_mut(id.0 as usize)
+    }
+
+    /// An empty range stands for a pointer. OpenMP 5.2, 5.8.6: it matches the entry that it points
+    /// into, or else one whose extended address range holds it, between that entry's base and start.
     #[inline]
     pub(super) fn find(&self, range: HostRange) -> Found {
         let classify = |id: EntryId| match range.end <= self[id].host.end {
@@ -72,8 +83,7 @@ impl Table {
         // A table that fits in one node is searched faster than a key is hashed.
         let mut recent = (!self.in_order.is_one_node()).then(|| self.recent.borrow_mut());
         if let Some(&id) = recent.as_ref().and_then(|recent| recent.get(&range.begin))
-            && self[id].host.begin == range.begin
-            && !self[id].host.is_empty()
+            && self.get(id).is_some_and(|entry| entry.host.begin == range.begin)
         {
             return classify(id);
         }
@@ -118,38 +128,31 @@ impl Table {
 
     #[inline]
     pub(super) fn insert(&mut self, entry: Entry) -> EntryId {
-        let id = match self.vacant.pop() {
-            Some(id) => {
-                self[id] = entry;
-                id
-            }
-            None => EntryId(arena::push(&mut self.entries, entry)),
-        };
+        let id = EntryId(self.entries.insert(entry) as u32);
         self.in_order.insert(entry.host.begin.0, id.0);
         id
     }
 
-    /// Takes an entry out without releasing its memory.
+    /// Takes out an entry that has no storage yet.
     #[inline]
     pub(super) fn unlink(&mut self, id: EntryId) {
-        let host = std::mem::take(&mut self[id].host);
+        let Entry { host, flags, .. } = self.entries.remove(id.0 as usize);
         self.in_order.remove(host.begin.0);
-        self.vacant.push(id);
-        if self[id].traits.contains(Traits::HAS_ATTACHMENTS) {
+        if flags.contains(EntryFlags::HAS_ATTACHMENTS) {
             while let Some(pointer) = self.first_attached(host) {
                 self.attached.remove(pointer.0);
-                self.lent.remove(&pointer);
+                self.patches.remove(&pointer);
             }
         }
     }
 
+    /// Returns the entry's block, if it has one, for the caller to release.
     #[inline]
-    pub(super) fn remove(&mut self, id: EntryId, memory: &mut impl DeviceMemory) {
+    pub(super) fn remove(&mut self, id: EntryId) -> Option<Block> {
         let Entry { storage, device, slab, .. } = self[id];
         self.unlink(id);
-        if storage == Storage::Copy {
-            memory.release(Block { address: device, slab });
-        }
+        self.shared_entries -= usize::from(storage == Storage::Shared);
+        (storage == Storage::Copy).then_some(Block { address: device, slab })
     }
 
     pub(super) fn first_attached(&self, range: HostRange) -> Option<HostAddr> {
@@ -159,67 +162,46 @@ impl Table {
 
     /// Notes that the current construct uses an entry.
     #[inline]
-    pub(super) fn touch(&mut self, id: EntryId, marks: Marks, plan: &mut Plan) {
+    pub(super) fn note_use(&mut self, id: EntryId, flags: ConstructFlags, plan: &mut Plan) {
         let entry = &mut self[id];
-        if !entry.is(Marks::TOUCHED) {
-            plan.touched.push(Touch { id, begin: entry.host.begin, marks: Marks::empty() });
+        if !entry.is(ConstructFlags::USED) {
+            plan.used.push(Use {
+                id,
+                begin: entry.host.begin,
+                construct_flags: ConstructFlags::empty(),
+            });
         }
-        entry.marks |= marks | Marks::TOUCHED;
+        entry.construct_flags |= flags | ConstructFlags::USED;
     }
 
-    /// Ends the planning of a construct: moves the marks from the entries into the plan.
+    /// Ends the planning of a construct: moves its flags from the entries into the plan.
     #[inline]
-    pub(super) fn collect_marks(&mut self, plan: &mut Plan) {
-        for touch in &mut plan.touched {
-            touch.marks = std::mem::take(&mut self[touch.id].marks);
+    pub(super) fn collect_flags(&mut self, plan: &mut Plan) {
+        for used in &mut plan.used {
+            used.construct_flags = std::mem::take(&mut self[used.id].construct_flags);
         }
     }
 }
 
-/// Copying with the table unlocked. A construct waits until none of its entries is busy, so to other
-/// threads a count and its copy are one step.
+/// Queries.
 impl Table {
-    pub fn is_busy(&self, range: HostRange) -> bool {
-        let is_busy = |entry: &Entry| {
-            let lends = || self.lent.range(entry.host.begin..entry.host.end).next().is_some();
-            entry.traits.contains(Traits::BUSY) || (self.on_loan && lends())
-        };
-        self.busy_entries > 0 && self.overlapping(range).any(|id| is_busy(&self[id]))
-    }
-
+    /// Where the base of `items[index]` lies on the device, once the plan has entered it.
     #[inline]
-    pub fn must_wait(&self, items: &[MapItem]) -> bool {
-        self.busy_entries > 0
-            && items.iter().filter(|item| item.uses_table()).any(|item| {
-                self.is_busy(item.range) || (!item.pointer.is_empty() && self.is_busy(item.pointer))
-            })
+    pub fn translation(&self, items: &[MapItem], index: usize, plan: &Plan) -> Option<Translation> {
+        plan.resolved[index].map(|id| self[id].translate(items[index].base))
     }
 
-    /// The lent pointers, with their values for a kernel. Their holders stay until [`Self::end_loan`].
-    /// One that has lost its last reference is on its way out already, and is left alone.
-    pub fn start_loan(&mut self) -> Vec<(HostAddr, DeviceAddr)> {
-        (self.on_loan, self.busy_entries) = (true, self.busy_entries + 1);
-        let stays = |at| self.mapping_at(at).is_some_and(|holder| holder.references() != Some(0));
-        self.lent.iter().map(|(&at, &value)| (at, value)).filter(|it| stays(it.0)).collect()
+    /// The entry of `items[index]`, once the plan has entered it.
+    pub fn mapping_of(&self, index: usize, plan: &Plan) -> Option<Mapping> {
+        plan.resolved[index].map(|id| self[id].view())
     }
 
-    pub fn end_loan(&mut self) {
-        (self.on_loan, self.busy_entries) = (false, self.busy_entries - 1);
+    /// Whether any entry lets kernels use the host's memory in place.
+    #[inline]
+    pub fn has_shared(&self) -> bool {
+        self.shared_entries > 0
     }
 
-    /// Marks, or unmarks, the entries that a plan copies or removes.
-    pub fn set_busy(&mut self, plan: &Plan, busy: bool) {
-        for touch in
-            plan.touched.iter().filter(|it| it.marks.intersects(Marks::MOVES | Marks::LAST))
-        {
-            self[touch.id].traits.set(Traits::BUSY, busy);
-            self.busy_entries = if busy { self.busy_entries + 1 } else { self.busy_entries - 1 };
-        }
-    }
-}
-
-/// Queries, and the entries that no construct makes.
-impl Table {
     /// The entry that holds the byte at `address`.
     pub fn mapping_at(&self, address: HostAddr) -> Option<Mapping> {
         self.containing(HostRange::new(address, 1)).map(|id| self[id].view())
@@ -233,7 +215,7 @@ impl Table {
     /// The device address of `address`, for the program to keep.
     pub fn hand_out(&mut self, address: HostAddr) -> Option<DeviceAddr> {
         let id = self.containing(HostRange::new(address, 1))?;
-        self[id].traits.insert(Traits::ESCAPED);
+        self[id].flags.insert(EntryFlags::ESCAPED);
         Some(self[id].device_address(address))
     }
 
@@ -243,72 +225,9 @@ impl Table {
         self.overlapping(all).map(|id| self[id].view()).collect()
     }
 
-    /// A kernel may store any device address that it sees.
+    /// From now on the existing entries cannot move: a kernel may store any address that it sees.
     #[inline]
     pub fn note_launch(&mut self) {
         self.launches = self.launches.wrapping_add(1);
-    }
-
-    #[inline]
-    pub fn lent_pointers(&self) -> &BTreeMap<HostAddr, DeviceAddr> {
-        &self.lent
-    }
-
-    pub fn insert_resident(
-        &mut self,
-        host: HostRange,
-        device: DeviceAddr,
-        residence: Residence,
-        name: Name,
-    ) -> Result<Mapping, MapError> {
-        if let Some(id) = self.overlapping(host).next() {
-            return Err(MapError::Overlap { name, range: host, existing: self[id].view().into() });
-        }
-        let (storage, reason) = match residence {
-            Residence::Global | Residence::ReadOnlyGlobal => {
-                (Storage::Resident, StorageReason::Global)
-            }
-            Residence::Association => (Storage::Resident, StorageReason::Association),
-            Residence::Planned => (Storage::Resident, StorageReason::Planned),
-            Residence::PlannedShared => (Storage::Shared, StorageReason::Planned),
-        };
-        let entry = Entry {
-            host,
-            base: host.begin,
-            device,
-            name,
-            storage,
-            reason,
-            residence: Some(residence),
-            traits: Traits::ESCAPED,
-            ..Entry::default()
-        };
-        self.insert(entry);
-        Ok(entry.view())
-    }
-
-    /// Removes the resident entry that starts at `begin`, if there is one.
-    pub fn remove_resident(&mut self, begin: HostAddr) -> Option<Mapping> {
-        let is_it = |&id: &EntryId| self[id].host.begin == begin && self[id].residence.is_some();
-        let id = self.containing(HostRange::new(begin, 1)).filter(is_it)?;
-        let removed = self[id].view();
-        self.unlink(id);
-        Some(removed)
-    }
-
-    /// Forgets a library that has been closed: what was left mapped of its variables, and the
-    /// names and source lines that lie in it.
-    pub fn forget_library(&mut self, extent: HostRange, memory: &mut impl DeviceMemory) {
-        for id in self.overlapping(extent).collect::<Vec<_>>() {
-            self.remove(id, memory);
-        }
-        for entry in &mut self.entries {
-            if extent.holds(entry.name.address()) {
-                entry.name = Name::default();
-            }
-            if extent.holds(entry.site.address()) {
-                entry.site = Site::default();
-            }
-        }
     }
 }

@@ -1,10 +1,10 @@
-//! Idle driver allocations, kept by size and evicted oldest first.
+//! Idle chunks, kept by size class and evicted oldest first.
 
-use super::Driver;
-use crate::address::DeviceAddr;
-use crate::settings::PoolSettings;
+use super::placement::size_class;
+use crate::base::address::DeviceAddr;
+use crate::base::settings::PoolSettings;
 use hashbrown::HashMap;
-use ompzc_plugin_api::{Capabilities, DeviceInfo, Error, ErrorKind};
+use ompzc_plugin_api::{Capabilities, DeviceInfo};
 use std::collections::VecDeque;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,55 +65,48 @@ pub(super) struct Chunk {
     cached: bool,
 }
 
-pub(super) struct Cache<D> {
-    pub driver: D,
+pub(super) struct Cache {
     pub limits: Limits,
     pub statistics: Statistics,
-    /// By size; each list is oldest first, with the time at which each chunk came back.
-    idle: HashMap<u64, VecDeque<(u64, Chunk)>>,
+    /// Given up, and not yet freed.
+    pub evicted: Vec<DeviceAddr>,
+    /// By size class; each list is oldest first, with the time at which each chunk came back.
+    idle: HashMap<usize, VecDeque<(u64, Chunk)>>,
     clock: u64,
 }
 
-impl<D: Driver> Cache<D> {
-    pub fn new(driver: D, limits: Limits) -> Self {
-        Self { driver, limits, statistics: Statistics::default(), idle: HashMap::new(), clock: 0 }
+impl Cache {
+    pub fn new(limits: Limits) -> Self {
+        let (statistics, evicted, idle) = Default::default();
+        Self { limits, statistics, evicted, idle, clock: 0 }
     }
 
-    /// `cached` says whether the chunk is to be kept when it comes back.
-    pub fn take(&mut self, bytes: u64, cached: bool) -> Result<Chunk, Error> {
+    /// An idle chunk of at least `bytes`, in the same size class.
+    pub fn take(&mut self, bytes: u64) -> Option<Chunk> {
+        let list = self.idle.get_mut(&size_class(bytes).0)?;
         // The newest is the likeliest to be in the processor's caches.
-        if let Some((_, chunk)) = self.idle.get_mut(&bytes).and_then(VecDeque::pop_back) {
-            self.statistics.idle_bytes -= bytes;
-            return Ok(chunk);
-        }
-        let address = loop {
-            match self.driver.allocate(bytes) {
-                // Release about as much as is needed, so that the rest stays warm.
-                Err(error) if error.kind == ErrorKind::OutOfMemory => {
-                    let Some(idle) = Some(self.statistics.idle_bytes).filter(|&idle| idle > 0)
-                    else {
-                        return Err(error);
-                    };
-                    self.evict_down_to(idle.saturating_sub(bytes));
-                }
-                outcome => break outcome?,
-            }
-        };
+        let (_, chunk) = list.remove(list.iter().rposition(|(_, it)| it.bytes >= bytes)?)?;
+        self.statistics.idle_bytes -= chunk.bytes;
+        Some(chunk)
+    }
+
+    /// Counts a new driver allocation. `cached` says whether to keep it when it comes back.
+    pub fn admit(&mut self, address: DeviceAddr, bytes: u64, cached: bool) -> Chunk {
         let statistics = &mut self.statistics;
         statistics.driver_allocations += 1;
         statistics.held_bytes += bytes;
         statistics.peak_held_bytes = statistics.peak_held_bytes.max(statistics.held_bytes);
-        Ok(Chunk { address, bytes, cached })
+        Chunk { address, bytes, cached }
     }
 
     pub fn give_back(&mut self, chunk: Chunk) {
         let Some(room) = self.limits.idle_bytes.checked_sub(chunk.bytes).filter(|_| chunk.cached)
         else {
-            return self.free(chunk);
+            return self.give_up(chunk);
         };
         self.evict_down_to(room);
         self.clock += 1;
-        self.idle.entry(chunk.bytes).or_default().push_back((self.clock, chunk));
+        self.idle.entry(size_class(chunk.bytes).0).or_default().push_back((self.clock, chunk));
         self.statistics.idle_bytes += chunk.bytes;
     }
 
@@ -124,12 +117,12 @@ impl<D: Driver> Cache<D> {
             let Some((_, chunk)) = oldest.and_then(VecDeque::pop_front) else { return };
             self.statistics.idle_bytes -= chunk.bytes;
             self.statistics.evictions += 1;
-            self.free(chunk);
+            self.give_up(chunk);
         }
     }
 
-    fn free(&mut self, chunk: Chunk) {
+    fn give_up(&mut self, chunk: Chunk) {
         self.statistics.held_bytes -= chunk.bytes;
-        self.driver.free(chunk.address);
+        self.evicted.push(chunk.address);
     }
 }

@@ -1,6 +1,6 @@
 //! A range of addresses handed out from both ends, and taken back to a mark.
 
-use super::Placement;
+use super::placement::Placement;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum End {

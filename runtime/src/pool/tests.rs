@@ -1,19 +1,25 @@
+use super::placement::size_class;
 use super::*;
+use crate::base::address::{DeviceAddr, HostAddr, HostRange};
+use ompzc_plugin_api::{BLOCK_ALIGNMENT, Error, ErrorKind};
 use proptest::prelude::*;
 use std::collections::BTreeMap;
 
 const MEBIBYTE: u64 = 1 << 20;
 
 /// Hands out addresses that are no more aligned than they must be, up to a capacity.
-#[derive(Default)]
 struct FakeDriver {
+    pool: Pool,
     capacity: u64,
     blocks: BTreeMap<u64, u64>,
     next: u64,
-    fills: Vec<u8>,
 }
 
 impl Driver for FakeDriver {
+    fn pool(&mut self) -> &mut Pool {
+        &mut self.pool
+    }
+
     fn allocate(&mut self, bytes: u64) -> Result<DeviceAddr, Error> {
         if bytes > self.capacity - self.blocks.values().sum::<u64>() {
             return Err(Error::new(ErrorKind::OutOfMemory, "full"));
@@ -24,25 +30,31 @@ impl Driver for FakeDriver {
         Ok(DeviceAddr(address))
     }
 
-    fn free(&mut self, address: DeviceAddr) {
-        self.blocks.remove(&address.0).unwrap();
-    }
-
-    fn fill(&mut self, _: DeviceAddr, _: u64, value: u8) {
-        self.fills.push(value);
+    fn free_evicted(&mut self) {
+        for address in self.pool.take_evicted() {
+            self.blocks.remove(&address.0).unwrap();
+        }
     }
 }
 
-fn pool(capacity: u64, idle_bytes: u64, threshold: u64) -> Pool<FakeDriver> {
-    Pool::new(
-        FakeDriver { capacity, ..FakeDriver::default() },
-        Limits { idle_bytes, threshold },
-        false,
-    )
+impl FakeDriver {
+    fn release(&mut self, block: Block) {
+        self.pool.release(block);
+        self.free_evicted();
+    }
+
+    fn statistics(&self) -> Statistics {
+        self.pool.statistics()
+    }
 }
 
-fn take(pool: &mut Pool<FakeDriver>, bytes: u64) -> Block {
-    pool.allocate(Placement::plain(bytes)).unwrap()
+fn pool(capacity: u64, idle_bytes: u64, threshold: u64) -> FakeDriver {
+    let pool = Pool::new(Limits { idle_bytes, threshold });
+    FakeDriver { pool, capacity, blocks: BTreeMap::new(), next: 0 }
+}
+
+fn take(pool: &mut FakeDriver, bytes: u64) -> Block {
+    allocate(pool, Placement::plain(bytes)).unwrap()
 }
 
 #[test]
@@ -73,7 +85,7 @@ fn the_oldest_idle_block_goes_first() {
     let mut pool = pool(u64::MAX, 5 * MEBIBYTE, u64::MAX);
     let blocks = [2, 1, 3].map(|size| take(&mut pool, size * MEBIBYTE));
     blocks.into_iter().for_each(|block| pool.release(block));
-    let kept: Vec<_> = pool.cache.driver.blocks.values().copied().collect();
+    let kept: Vec<_> = pool.blocks.values().copied().collect();
     assert_eq!((kept, pool.statistics().evictions), (vec![MEBIBYTE, 3 * MEBIBYTE], 1));
 }
 
@@ -84,10 +96,10 @@ fn idle_memory_and_rounding_give_way_when_the_device_is_full() {
     let blocks = [64, 4 * MEBIBYTE].map(|bytes| take(&mut pool, bytes));
     blocks.into_iter().for_each(|block| pool.release(block));
     let whole = take(&mut pool, capacity);
-    assert_eq!(pool.allocate(Placement::plain(1)).unwrap_err().kind, ErrorKind::OutOfMemory);
+    assert_eq!(allocate(&mut pool, Placement::plain(1)).unwrap_err().kind, ErrorKind::OutOfMemory);
     pool.release(whole);
     take(&mut pool, 1);
-    assert!(pool.allocate(Placement::plain(u64::MAX)).is_err());
+    assert!(allocate(&mut pool, Placement::plain(u64::MAX)).is_err());
 }
 
 #[test]
@@ -96,19 +108,26 @@ fn a_threshold_of_zero_turns_pooling_off() {
     let block = take(&mut pool, 10);
     assert_eq!(pool.statistics().held_bytes, 10);
     pool.release(block);
-    assert!(pool.cache.driver.blocks.is_empty());
+    assert!(pool.blocks.is_empty());
 }
 
 #[test]
-fn the_debug_fill_marks_fresh_and_freed_blocks() {
-    let mut pool = Pool { debug_fill: true, ..pool(u64::MAX, u64::MAX, u64::MAX) };
-    let block = take(&mut pool, 10);
-    pool.release(block);
-    assert_eq!(pool.cache.driver.fills, [FRESH_BYTE, FREED_BYTE]);
+fn a_block_that_fits_only_without_rounding_is_reused() {
+    const TIGHT: u64 = 60 * MEBIBYTE + 64;
+    // The device, the limit on idle memory, or the device again for a whole slab.
+    let cases = [(TIGHT, TIGHT, u64::MAX), (TIGHT, u64::MAX, TIGHT), (1000, 4096, u64::MAX)];
+    for (bytes, capacity, idle_bytes) in cases {
+        let mut pool = pool(capacity, idle_bytes, u64::MAX);
+        for bytes in [bytes, bytes, bytes - 1, bytes] {
+            let block = take(&mut pool, bytes);
+            pool.release(block);
+        }
+        assert_eq!(pool.statistics().driver_allocations, 1, "{bytes} of {capacity}");
+    }
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(200))]
+    #![proptest_config(crate::base::testing::seeded(200))]
 
     #[test]
     fn blocks_are_disjoint_aligned_and_all_come_back(
@@ -125,21 +144,22 @@ proptest! {
             }
             let range = HostRange::new(HostAddr(host), 1 + u64::from(random) % (1 << magnitude));
             let placement = Placement::like(range, range.begin);
-            let Ok(block) = pool.allocate(placement) else {
+            let Ok(block) = allocate(&mut pool, placement) else {
                 prop_assert_eq!(pool.statistics().idle_bytes, 0);
                 continue;
             };
             let (start, end) = (block.address.0, block.address.0 + range.bytes());
             prop_assert_eq!(start % placement.alignment, host % placement.alignment);
-            let (chunk, bytes) = pool.cache.driver.blocks.range(..=start).next_back().unwrap();
+            let (chunk, bytes) = pool.blocks.range(..=start).next_back().unwrap();
             prop_assert!(end <= chunk + bytes);
             prop_assert!(live.range(..end).next_back().is_none_or(|(_, other)| other.1 <= start));
             live.insert(start, (block, end));
             prop_assert!(pool.statistics().idle_bytes <= idle_bytes);
-            prop_assert_eq!(pool.statistics().held_bytes, pool.cache.driver.blocks.values().sum::<u64>());
+            prop_assert_eq!(pool.statistics().held_bytes, pool.blocks.values().sum::<u64>());
         }
         live.into_values().for_each(|(block, _)| pool.release(block));
-        pool.trim();
-        prop_assert_eq!((pool.statistics().live_bytes, pool.cache.driver.blocks.len()), (0, 0));
+        pool.pool.trim();
+        pool.free_evicted();
+        prop_assert_eq!((pool.statistics().live_bytes, pool.blocks.len()), (0, 0));
     }
 }

@@ -56,3 +56,17 @@ fn counts_stay_exact_when_only_a_sample_is_timed() {
         assert!(kernel[0] == "4096" && kernel[1].ends_with('s'), "{summary}");
     }
 }
+
+#[test]
+fn copies_and_fills_within_a_device_are_shown() {
+    let program = Build::new("insight/within_device.c").build();
+    let outcome = program.run().env("OMPZC_SUMMARY", "1").finish();
+    let line = "1.00 MiB to the device, 0 B to the host and 10.0 MiB within the device: 13 copies";
+    assert!(outcome.status.success() && outcome.stderr.contains(line), "{}", outcome.context());
+    for event in ["transfer", "copied"] {
+        let within = outcome.events(event).into_iter().filter(|it| it["direction"] == "d2d");
+        let bytes: u64 = within.map(|it| it["bytes"].as_u64().unwrap()).sum();
+        assert_eq!(bytes, (10 << 20) + 32);
+    }
+    assert_eq!(outcome.events("fill")[0]["bytes"], 100);
+}

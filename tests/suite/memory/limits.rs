@@ -76,3 +76,12 @@ fn idle_blocks_make_room_for_a_launch() {
     let run = posed(&program, "discrete").env("OMPZC_TEST_MEMORY", (256 << 20).to_string());
     passes_posed(run, "discrete");
 }
+
+#[test]
+fn a_block_that_nearly_fills_the_device_is_allocated_once() {
+    let program = kernels("memory/tight_fit.c");
+    let run = posed(&program, "discrete").env("OMPZC_TEST_MEMORY", (62 << 20).to_string());
+    let outcome = passes_posed(run.env("OMPZC_POOL_FRACTION", "1").args(["61500"]), "discrete");
+    let pool = outcome.events("pool")[0];
+    assert_eq!([&pool["allocations"], &pool["driver_allocations"]], [50, 1]);
+}

@@ -1,0 +1,57 @@
+//! A kernel of a loaded image.
+
+use super::duplicates::Duplicates;
+use super::library::{Access, Library};
+use crate::os::lifecycle;
+use ompzc_plugin_api::client::{Image, Kernel};
+use ompzc_plugin_api::{ImageKind, Result};
+use std::sync::{Arc, Once, OnceLock};
+
+/// An image on one device.
+pub(super) struct LoadedImage {
+    pub library: Arc<Library>,
+    pub kind: ImageKind,
+    pub handle: Arc<Image>,
+    pub duplicates: Duplicates,
+}
+
+pub(super) struct LoadedKernel {
+    pub name: String,
+    /// Found at the first launch, since a driver may compile it then.
+    handle: OnceLock<Kernel>,
+    access: OnceLock<Option<Access>>,
+    first_deferral: Once,
+    pub image: Arc<LoadedImage>,
+}
+
+impl LoadedKernel {
+    pub fn new(name: String, image: Arc<LoadedImage>) -> Self {
+        let (handle, access) = Default::default();
+        Self { name, handle, access, first_deferral: Once::new(), image }
+    }
+
+    /// A failure is not remembered, since it may be a passing shortage of memory.
+    #[inline]
+    pub fn handle(&self) -> Result<&Kernel> {
+        match self.handle.get() {
+            Some(handle) => Ok(handle),
+            None => {
+                self.image.handle.find_kernel(&self.name).map(|it| self.handle.get_or_init(|| it))
+            }
+        }
+    }
+
+    /// `None` if it may do anything, as a native kernel may.
+    pub fn access(&self) -> Option<&Access> {
+        let LoadedImage { library, kind, .. } = &*self.image;
+        let find = || (*kind == ImageKind::OpenCl).then(|| library.access_of(&self.name))?;
+        self.access.get_or_init(find).as_ref()
+    }
+
+    /// Building a kernel can give the driver new exit handlers, and deferred work must end before
+    /// those run.
+    #[inline]
+    pub fn note_deferred(&self) {
+        self.first_deferral.call_once(lifecycle::watch_exit);
+    }
+}

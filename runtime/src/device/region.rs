@@ -1,0 +1,105 @@
+//! The kernel of a `target` region, from its arguments to the plugin's launch.
+
+use super::context::Device;
+use super::exclusive::Exclusion;
+use super::kernel::LoadedKernel;
+use super::memory;
+use super::queue::Queue;
+use crate::base::error::Result;
+use crate::mapping::{MapFlags, MapItem, Role, Translation};
+use crate::os::runner;
+use crate::trace::{self, Event, Origin};
+use ompzc_plugin_api::{Argument, Geometry, ImageKind, Launch, client};
+use std::sync::Arc;
+
+pub(super) struct Region {
+    pub kernel: Arc<LoadedKernel>,
+    pub geometry: Geometry,
+    pub exclusion: Exclusion,
+    /// Its thread belongs to a host team, as that of a `nowait` construct does.
+    pub in_team: bool,
+}
+
+impl Region {
+    /// Whether the launch returns before the kernel ends.
+    #[inline]
+    pub fn is_queued(&self) -> bool {
+        self.kernel.image.kind == ImageKind::OpenCl && self.exclusion.is_none()
+    }
+
+    /// Whether the kernel can neither print nor fail, and gets no pointer to unmapped host data.
+    pub fn is_silent(&self, items: &[MapItem], translations: &[Option<Translation>]) -> bool {
+        let keeps_host_value = |(item, translation): (&MapItem, &Option<_>)| {
+            item.uses_table()
+                && item.role != Role::Attach
+                && translation.is_none()
+                && item.base.0 != 0
+        };
+        self.kernel.access().is_some_and(|access| !access.reports)
+            && !items.iter().zip(translations).any(keeps_host_value)
+    }
+
+    /// # Safety
+    /// The arguments are those that the kernel was compiled for, and what they lead to is valid
+    /// until the queue's work has ended. What is mapped is the program's valid data.
+    #[inline]
+    pub unsafe fn launch(
+        &self,
+        (device, origin): (&Device, Origin),
+        arguments: &[Argument],
+        queue: &mut Queue,
+    ) -> Result<()> {
+        let (kernel, geometry) = (&*self.kernel, self.geometry);
+        let launch = Launch { arguments, geometry };
+        let start = |queue: &mut Queue| {
+            let image = kernel.image.kind;
+            trace::emit(|| Event::Launch { origin, kernel: &kernel.name, image, geometry });
+            // SAFETY: the caller promises the arguments.
+            let start = |queue: &mut _| unsafe { self.start(device, &launch, queue) };
+            queue.launch(origin, (&kernel.name, geometry.teams), start)
+        };
+        match self.exclusion.is_none() {
+            true => start(queue),
+            // SAFETY: the caller promises the mapped data, and the kernel keeps its image loaded.
+            false => unsafe { self.exclusion.run((device, origin), kernel, queue, start) },
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::launch`].
+    #[inline]
+    unsafe fn start(
+        &self,
+        device: &Device,
+        launch: &Launch<'_>,
+        queue: &mut client::Queue,
+    ) -> Result<()> {
+        let kernel = &*self.kernel;
+        let mut start = move || {
+            // SAFETY: the caller promises the arguments, and the kernel is of this queue's device.
+            memory::retry_if_full(device, || unsafe { queue.launch(kernel.handle()?, launch) })
+        };
+        let outcome = match self.in_team && kernel.image.kind == ImageKind::Native {
+            true => runner::run_outside_teams(start)?,
+            false => start(),
+        };
+        outcome
+            .map_err(|it| device.description.failure(format!("run the kernel {}", kernel.name), it))
+    }
+}
+
+#[inline]
+pub(super) fn gather_arguments(
+    items: &[MapItem],
+    translations: &[Option<Translation>],
+    out: &mut Vec<Argument>,
+) {
+    out.clear();
+    let parameters = items.iter().zip(translations).filter(|it| it.0.has(MapFlags::TARGET_PARAM));
+    out.extend(parameters.map(|(item, translation)| match translation {
+        Some(found) => Argument { value: found.address.0, anchor: found.allocation_base.0 },
+        None if item.role != Role::Literal && item.has(MapFlags::NULLIFY) => Argument::default(),
+        // OpenMP 5.2, 5.8.6: a pointer to unmapped data keeps its value.
+        None => Argument { value: item.base.0, anchor: 0 },
+    }));
+}

@@ -1,0 +1,4 @@
+//! What ompzc offers beyond OpenMP.
+
+pub mod plans;
+pub mod shared_heap;

@@ -1,0 +1,10 @@
+//! The process, its threads, and the other libraries in it.
+
+pub mod libomp;
+pub mod lifecycle;
+pub mod mpi;
+pub mod pages;
+pub mod process;
+pub mod runner;
+pub mod stdio;
+pub mod threads;
