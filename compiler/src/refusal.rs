@@ -1,8 +1,14 @@
 //! Why some device code cannot become OpenCL C, and where it was written.
 
-use crate::llvm::{Instruction, SourceLine};
 use ompzc_loader::symbols::{demangled, kernel_source};
 use std::fmt;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SourceLine {
+    pub function: String,
+    pub file: String,
+    pub line: u32,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Refusal {
@@ -17,10 +23,10 @@ impl Refusal {
         Self { reason: reason.into(), lines: Vec::new(), function: None }
     }
 
-    /// Gives it a place. Each later one is a call that leads to the first.
-    pub(crate) fn at(mut self, instruction: Instruction) -> Self {
-        self.lines.extend(instruction.source_lines().into_iter().filter(|each| each.line != 0));
-        self.function.get_or_insert_with(|| instruction.function().name());
+    /// Adds a place in `function`, whose lines are innermost first.
+    pub(crate) fn within(mut self, function: String, lines: Vec<SourceLine>) -> Self {
+        self.lines.extend(lines.into_iter().filter(|each| each.line != 0));
+        self.function.get_or_insert(function);
         self
     }
 }

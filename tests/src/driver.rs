@@ -1,6 +1,7 @@
 //! The OpenCL drivers that kernels are tested on.
 
-use crate::{Mode, Outcome, Run, conda_prefix, is_quick, product_folder};
+use crate::product::conda_prefix;
+use crate::{Mode, Outcome, Run, is_quick, product_folder};
 use std::ffi::OsString;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

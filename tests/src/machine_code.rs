@@ -3,7 +3,8 @@
 //! AMD's route is the one that ROCm's driver takes. NVIDIA's has clang and libclc in the place of
 //! its driver's front end, and its own assembler.
 
-use crate::{conda_prefix, repository, succeed};
+use crate::product::conda_prefix;
+use crate::{repository, succeed};
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::process::Command;

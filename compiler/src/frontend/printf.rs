@@ -1,7 +1,7 @@
 //! Turns `printf` into a record that the host formats, so no user's text enters the OpenCL C.
 
 use crate::llvm::{Builder, Module, Opcode, TypeKind, Value};
-use ompzc_loader::opencl_image::printf::{self, COMPLAINT, Count, OUTPUT, Piece};
+use ompzc_loader::opencl_image::printf::{self, ABORT_MESSAGE, Count, OUTPUT, Piece};
 
 const WORD_BYTES: u64 = 8;
 
@@ -13,7 +13,7 @@ enum Field {
 
 /// A call that cannot be rewritten stays, for the printer to refuse if it is ever reached.
 pub fn rewrite(module: Module) {
-    for (name, kind) in [("printf", OUTPUT), ("__ompzc_complain", COMPLAINT)] {
+    for (name, kind) in [("printf", OUTPUT), ("__ompzc_complain", ABORT_MESSAGE)] {
         for call in module.calls_of(name) {
             if let Some(fields) = fields_of(module, &call.arguments()) {
                 write_record(&Builder::before(call), kind, &fields);

@@ -1,10 +1,8 @@
 //! Basic blocks.
 
-use super::api::{self, Ref};
-use super::{Builder, Function, Instruction, Opcode, Value, chain};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Block(pub(super) Ref);
+use super::api;
+use super::support::chain;
+use super::{Block, Builder, Function, Instruction, Opcode, Value};
 
 impl Block {
     pub fn function(self) -> Function {

@@ -59,7 +59,7 @@ impl Builder {
 
     /// Moves an instruction here.
     pub fn take(&self, instruction: Instruction) {
-        let name = super::c_string(&instruction.name());
+        let name = super::support::c_string(&instruction.name());
         api::InstructionRemoveFromParent(instruction.raw());
         api::InsertIntoBuilderWithName(self.raw, instruction.raw(), name.as_ptr());
     }

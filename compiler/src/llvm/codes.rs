@@ -83,3 +83,10 @@ impl Predicate {
         Self { relation: RELATIONS[index as usize], is_signed, is_negated }
     }
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Linkage {
+    External = 0,
+    Weak = 5,
+    Internal = 8,
+}

@@ -2,23 +2,14 @@
 
 use super::api::{self, Ref};
 use super::module::run_passes;
-use super::{Block, Instruction, Module, Type, Unrolling, Value, ValueKind};
-use super::{attribute_kind, chain, handle};
+use super::support::{attribute_kind, chain};
+use super::{Block, Instruction, Module, Type, Unrolling, Value};
+use super::{Function, Linkage, Variable};
 use crate::Result;
 
 /// The attribute index that stands for the function itself.
 pub(super) const FUNCTION_INDEX: u32 = u32::MAX;
 const AMDGPU_KERNEL_CONVENTION: u32 = 91;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Linkage {
-    External = 0,
-    Weak = 5,
-    Internal = 8,
-}
-
-handle!(Function, as_function);
-handle!(Variable, as_variable);
 
 macro_rules! global_methods {
     () => {

@@ -1,10 +1,9 @@
 //! Instructions. A method that is meant for some opcodes checks for them.
 
+use super::Instruction;
 use super::api::{self, Ref};
-use super::{AtomicOperation, Block, Function, Module, Opcode, Predicate, Type, Value, ValueKind};
-use super::{attribute_kind, handle};
-
-handle!(Instruction, as_instruction);
+use super::support::attribute_kind;
+use super::{AtomicOperation, Block, Function, Module, Opcode, Predicate, Type, Value};
 
 const ACCESSES: [Opcode; 4] = [Opcode::Load, Opcode::Store, Opcode::AtomicRmw, Opcode::CmpXchg];
 

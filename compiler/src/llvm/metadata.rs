@@ -1,19 +1,14 @@
 //! Source lines, and the `llvm.loop` hints on the branch that closes a loop.
 
 use super::api::{self, Ref};
-use super::{Instruction, Value, chain, copy_text};
+use super::support::{chain, copy_text};
+use super::{Instruction, Value};
+use crate::refusal::{Refusal, SourceLine};
 
 const LOOP: &str = "llvm.loop";
 /// Holds a loop's hints while it is a call.
 const HELD_LOOP: &str = "ompzc.loop";
 const ACCESS_GROUP: &str = "llvm.access.group";
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct SourceLine {
-    pub function: String,
-    pub file: String,
-    pub line: u32,
-}
 
 /// Each is a node with a name and perhaps a value.
 #[derive(Clone, Default)]
@@ -112,5 +107,12 @@ impl Instruction {
         chain(api::InstructionGetDebugLoc(self.raw()), api::DILocationGetInlinedAt)
             .map(describe)
             .collect()
+    }
+}
+
+impl Refusal {
+    /// Gives it a place. Each later one is a call that leads to the first.
+    pub(crate) fn at(self, instruction: Instruction) -> Self {
+        self.within(instruction.function().name(), instruction.source_lines())
     }
 }

@@ -1,7 +1,8 @@
 //! Modules, their data layout, and running LLVM's passes.
 
 use super::api::{self, Ref};
-use super::{Function, Type, TypeKind, Value, Variable, c_string, chain, take_message};
+use super::support::{c_string, chain, take_message};
+use super::{Function, Module, Type, TypeKind, Value, Variable};
 use crate::{Error, Result};
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
@@ -66,9 +67,6 @@ pub enum Unrolling {
     WhenAsked,
     WhenShort,
 }
-
-#[derive(Clone, Copy)]
-pub struct Module(pub(super) Ref);
 
 impl Module {
     /// Consumes `other`.

@@ -1,11 +1,8 @@
 //! LLVM's types.
 
-use super::api::{self, Ref};
-use super::{Value, take_message};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Type(pub(super) Ref);
+use super::api;
+use super::support::take_message;
+use super::{Type, Value};
 
 /// Aggregates carry their number of members.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,26 +1,9 @@
 //! What all values have in common, and constants.
 
 use super::api::{self, Ref};
-use super::{Instruction, Opcode, Type, TypeKind, chain, copy_text, take_message};
+use super::support::{chain, copy_text, take_message};
+use super::{Instruction, Opcode, Type, TypeKind, Value, ValueKind};
 use std::collections::HashSet;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[repr(transparent)]
-pub struct Value(pub(super) Ref);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ValueKind {
-    Argument,
-    Instruction,
-    Function,
-    Variable,
-    Expression,
-    /// `undef` or `poison`.
-    Undefined,
-    /// A number, a null pointer, or an aggregate of constants.
-    Literal,
-    Other,
-}
 
 impl Value {
     pub fn kind(self) -> ValueKind {

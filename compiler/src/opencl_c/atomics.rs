@@ -2,9 +2,9 @@
 //! plugin has one, and a compare-exchange loop otherwise. A read is a plain load, and never writes.
 
 use super::arithmetic::{Sign, compare, integer_operation};
+use super::common::{Result, space_name, unsupported};
 use super::function::Printer;
 use super::scalar::Scalar;
-use super::{Result, space_name, unsupported};
 use crate::Refusal;
 use crate::analysis::placement::Space;
 use crate::llvm::{AtomicOperation, Instruction, Opcode};

@@ -1,9 +1,10 @@
 //! Calls: of the program's functions, of built-ins and of intrinsics. Any other is refused.
 
+use super::common::{Result, unsupported};
 use super::function::{Printer, context_name};
+use super::llvm_intrinsics;
 use super::scalar::{Operand, Scalar};
-use super::values::leaves;
-use super::{Result, llvm_intrinsics, unsupported};
+use super::types::leaves;
 use crate::analysis::needs::Context;
 use crate::analysis::placement::Space;
 use crate::builtins::builtin_for;

@@ -1,6 +1,6 @@
 //! Blocks, branches and phis.
 
-use super::Result;
+use super::common::Result;
 use super::function::Printer;
 use crate::llvm::{Block, Instruction, Opcode};
 

@@ -1,8 +1,8 @@
 //! One function: its signature, its variables and its statements.
 
-use super::values::leaves;
-use super::vectors::Vector;
-use super::{Result, space_name};
+use super::common::{Result, space_name};
+use super::types::Vector;
+use super::types::leaves;
 use crate::analysis::needs::Context;
 use crate::analysis::placement::{Home, Instance, Space};
 use crate::analysis::variant::{Entry, Plan};

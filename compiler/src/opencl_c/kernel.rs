@@ -1,6 +1,6 @@
 //! A variant's source: its functions, and the kernels that call them.
 
-use super::Result;
+use super::common::Result;
 use super::function::{Printer, context_name, object_name};
 use crate::analysis::calls::with_callers;
 use crate::analysis::flow::Flow;

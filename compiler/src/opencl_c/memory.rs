@@ -1,11 +1,11 @@
 //! Addresses, loads, stores and block operations.
 
+use super::common::{Result, unsupported};
 use super::conversions::{byte_of, from_bytes};
 use super::function::Printer;
 use super::scalar::Scalar;
-use super::values::{Leaf, leaves};
-use super::vectors::Vector;
-use super::{Result, unsupported};
+use super::types::Vector;
+use super::types::{Leaf, leaves};
 use crate::llvm::{Instruction, Type, Value};
 
 /// The memory that a load or store touches.

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod atomics;
 mod calls;
+mod common;
 mod control;
 mod conversions;
 mod function;
@@ -13,27 +14,10 @@ mod kernel;
 mod llvm_intrinsics;
 mod memory;
 mod scalar;
+mod types;
 mod values;
 mod vectors;
 
 pub use kernel::source;
 
-use crate::Refusal;
-use crate::analysis::placement::Space;
-use crate::llvm::Value;
-
 pub const PRELUDE: &str = include_str!("prelude.cl");
-
-type Result<T> = std::result::Result<T, Refusal>;
-
-fn unsupported(value: Value) -> Refusal {
-    Refusal::new(format!("OpenCL C has nothing that does `{value}`"))
-}
-
-fn space_name(space: Space) -> &'static str {
-    match space {
-        Space::Private => "private",
-        Space::Local => "local",
-        Space::Global => "global",
-    }
-}

@@ -1,6 +1,6 @@
 //! How OpenCL C holds each of LLVM's scalar types, and the casts that go with that.
 
-use super::Result;
+use super::common::Result;
 use crate::Refusal;
 use crate::llvm::{Type, TypeKind};
 

@@ -1,34 +1,12 @@
 //! The OpenCL C for an operand, and for an instruction that has no effect.
 
+use super::common::{Result, unsupported};
 use super::function::Printer;
 use super::scalar::{Operand, Scalar};
-use super::vectors::Vector;
-use super::{Result, arithmetic, conversions, unsupported};
-use crate::llvm::{Instruction, Module, Opcode, Type, Value, ValueKind};
+use super::types::{Vector, leaves};
+use super::{arithmetic, conversions};
+use crate::llvm::{Instruction, Opcode, Value, ValueKind};
 use crate::refusal::{Refusal, quoted};
-
-/// One scalar of a value, and where it lies when the value is in memory.
-#[derive(Clone, Copy)]
-pub struct Leaf {
-    pub scalar: Scalar,
-    pub offset: u64,
-}
-
-pub fn leaves(module: Module, ty: Type) -> Result<Vec<Leaf>> {
-    if ty.is_void() {
-        return Ok(Vec::new());
-    }
-    let Some(count) = ty.member_count() else {
-        return Ok(vec![Leaf { scalar: Scalar::of(ty)?, offset: 0 }]);
-    };
-    let mut all = Vec::new();
-    for index in 0..count {
-        let start = module.offset_of(ty, index);
-        let inner = leaves(module, ty.member(index))?;
-        all.extend(inner.into_iter().map(|leaf| Leaf { offset: start + leaf.offset, ..leaf }));
-    }
-    Ok(all)
-}
 
 impl Printer<'_> {
     /// One expression for each scalar in a value. Each can be an operand without more parentheses.

@@ -3,78 +3,12 @@
 //!
 //! A vector of truth values is one of `int`s, each 0 or -1.
 
+use super::arithmetic;
+use super::common::Result;
 use super::function::Printer;
-use super::scalar::Scalar;
-use super::{Result, arithmetic};
+use super::types::Vector;
 use crate::builtins::builtin_for;
-use crate::llvm::{Instruction, Opcode, Type, TypeKind};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Vector {
-    pub element: Scalar,
-    pub lanes: u64,
-}
-
-impl Vector {
-    /// `None` unless OpenCL has the type.
-    pub fn of(ty: Type) -> Option<Self> {
-        let TypeKind::Vector(lanes @ (2 | 4 | 8 | 16)) = ty.kind() else { return None };
-        let element = Scalar::of(ty.member(0)).ok()?;
-        let is_number = matches!(
-            element,
-            Scalar::Integer(1 | 8 | 16 | 32 | 64) | Scalar::Float | Scalar::Double
-        );
-        is_number.then_some(Self { element, lanes })
-    }
-
-    pub fn is_mask(self) -> bool {
-        self.element == Scalar::Integer(1)
-    }
-
-    pub fn name(self) -> String {
-        if self.is_mask() {
-            self.signed_name()
-        } else {
-            format!("{}{}", self.element.name(), self.lanes)
-        }
-    }
-
-    /// Of signed integers as wide as its elements.
-    fn signed_name(self) -> String {
-        let element = match self.element.bits() {
-            8 => "char",
-            16 => "short",
-            64 => "long",
-            _ => "int",
-        };
-        format!("{element}{}", self.lanes)
-    }
-
-    pub fn lane(self, name: &str, lane: usize) -> String {
-        if self.is_mask() {
-            format!("({name}.s{lane:x} != 0)")
-        } else {
-            format!("{name}.s{lane:x}")
-        }
-    }
-
-    pub fn of_lanes(self, lanes: &[String]) -> String {
-        let each = |lane: &String| match self.is_mask() {
-            true => format!("-(int)(({lane}) & 1)"),
-            false => lane.clone(),
-        };
-        let lanes = if lanes.iter().all(|lane| *lane == lanes[0]) { &lanes[..1] } else { lanes };
-        format!("({})({})", self.name(), lanes.iter().map(each).collect::<Vec<_>>().join(", "))
-    }
-
-    fn as_signed(self, value: &str) -> String {
-        format!("as_{}({value})", self.signed_name())
-    }
-
-    fn from_bits(self, value: &str) -> String {
-        format!("as_{}({value})", self.name())
-    }
-}
+use crate::llvm::{Instruction, Opcode};
 
 fn convert(value: &str, to: &str) -> String {
     format!("CONVERT({value}, {to})")
@@ -119,9 +53,9 @@ fn unary(opcode: Opcode, source: Vector, result: Vector, a: &str) -> Option<Stri
         ZExt | UiToFp if source.is_mask() => convert(&format!("{a} & 1"), &name),
         FpExt | FpTrunc | ZExt | Trunc | UiToFp | FpToUi => convert(a, &name),
         SiToFp => convert(&source.as_signed(a), &name),
-        SExt => result.from_bits(&convert(&source.as_signed(a), &result.signed_name())),
-        FpToSi => result.from_bits(&convert(a, &result.signed_name())),
-        BitCast if !source.is_mask() => result.from_bits(a),
+        SExt => result.with_bits(&convert(&source.as_signed(a), &result.signed_name())),
+        FpToSi => result.with_bits(&convert(a, &result.signed_name())),
+        BitCast if !source.is_mask() => result.with_bits(a),
         _ => return None,
     })
 }
@@ -151,7 +85,7 @@ fn binary(
             )
         }
         AShr | SDiv | SRem => {
-            result.from_bits(&format!("{} {} {}", signed().0, operator?, signed().1))
+            result.with_bits(&format!("{} {} {}", signed().0, operator?, signed().1))
         }
         _ => format!("{a} {} {b}", operator?),
     })

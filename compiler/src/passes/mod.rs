@@ -14,18 +14,19 @@ mod reductions;
 mod resumable;
 mod spill;
 mod spmd;
+mod state;
 mod state_machine;
 mod stops;
 mod thread_loops;
 mod thread_state;
 mod vectorise;
 
-use crate::analysis::formulas::Term;
+pub use state::{Draft, Lowering, Program, Target};
+
 use crate::analysis::survey::Survey;
 use crate::frontend::{clang, printf};
-use crate::llvm::{Function, Module};
+use crate::llvm::Module;
 use crate::{Error, Result};
-use ompzc_loader::opencl_image::Shape;
 use std::collections::HashSet;
 
 /// Is given each pass's name, and the module's text after it.
@@ -74,48 +75,6 @@ fn infallible(pass: fn(Module), module: Module) -> Result<()> {
     Ok(())
 }
 
-/// The linked device code.
-pub struct Program {
-    pub module: Module,
-    /// The device runtime's functions.
-    runtime: HashSet<String>,
-    /// Each has a function of its name, which takes the region's arguments.
-    pub kernels: Vec<(String, Survey)>,
-    /// The variables that the host may name.
-    pub exported: HashSet<String>,
-}
-
-/// A shape, and whether its loops are arranged for CPUs alone.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Target {
-    pub shape: Shape,
-    pub is_for_cpu: bool,
-}
-
-pub struct Lowering {
-    pub module: Module,
-    pub target: Target,
-    /// A pass drops those that turn out not to suit the target.
-    pub drafts: Vec<Draft>,
-    /// The module as it was before vectorising, if that changed it.
-    pub scalar: Option<Module>,
-}
-
-/// One kernel on its way to a variant.
-pub struct Draft {
-    pub name: String,
-    pub entry: Function,
-    /// Stand in for the entry while the state machine's parts are apart.
-    parts: Option<state_machine::Parts>,
-    /// The second launch of a reduction across teams.
-    pub finish: Option<Function>,
-    /// One work-item runs all the threads of a team.
-    pub loops_over_threads: bool,
-    pub extents: Vec<Term>,
-    pub threads: Option<Term>,
-    pub stack_bytes: Option<Term>,
-}
-
 impl Program {
     pub fn prepare(module: Module, runtime: HashSet<String>, dump: Dump<'_>) -> Result<Self> {
         let mut program = Self { module, runtime, kernels: Vec::new(), exported: HashSet::new() };
@@ -153,38 +112,6 @@ impl Program {
         let name =
             format!("{}{}", target.shape.name(), if target.is_for_cpu { "-cpu" } else { "" });
         run(FOR_EACH_TARGET, &mut lowering, module, &name, dump).map(|()| Some(lowering))
-    }
-
-    fn set_roots(&mut self, roots: Vec<Function>) {
-        self.kernels = roots.into_iter().map(|root| (root.name(), Survey::default())).collect();
-    }
-
-    fn roots(&self) -> Vec<Function> {
-        self.kernels.iter().filter_map(|(name, _)| self.module.function(name)).collect()
-    }
-
-    fn survey(&mut self) -> Result<()> {
-        // The runtime calls that are left say what the program asks, so dead ones must go first.
-        self.module.run_passes("function(sroa,simplifycfg),globaldce")?;
-        for (root, (_, survey)) in self.roots().into_iter().zip(&mut self.kernels) {
-            *survey = Survey::of(root, &self.runtime)?;
-        }
-        Ok(())
-    }
-}
-
-impl Lowering {
-    /// The functions that a work-item's state belongs to.
-    fn roots(&self) -> Vec<Function> {
-        self.drafts.iter().flat_map(Draft::roots).collect()
-    }
-}
-
-impl Draft {
-    fn roots(&self) -> Vec<Function> {
-        let main =
-            self.parts.map_or(vec![self.entry], |parts| vec![parts.sequential, parts.regions]);
-        main.into_iter().chain(self.finish).collect()
     }
 }
 

@@ -2,22 +2,13 @@
 
 use super::resumable::make_resumable;
 use super::spmd::share_with_team;
+use super::state::Parts;
 use super::{Lowering, inline};
 use crate::Result;
 use crate::constructs::Parallel;
 use crate::intrinsics::Intrinsic;
 use crate::llvm::{Builder, Function, Linkage, Opcode, Type, Value};
 use ompzc_loader::opencl_image::Shape;
-
-/// A target region cut in two. Each part takes the region's arguments, and then those of its step
-/// intrinsic.
-#[derive(Clone, Copy)]
-pub struct Parts {
-    /// What thread 0 runs alone.
-    pub sequential: Function,
-    /// Runs one of the outermost parallel regions, by its number.
-    pub regions: Function,
-}
 
 /// The entry has everything inlined that leads to a parallel region.
 pub fn split(lowering: &mut Lowering) -> Result<()> {

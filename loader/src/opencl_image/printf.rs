@@ -7,7 +7,7 @@
 /// A record for standard output.
 pub const OUTPUT: u32 = 0;
 /// A record that says why the kernel failed.
-pub const COMPLAINT: u32 = 1;
+pub const ABORT_MESSAGE: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Piece<'a> {

@@ -3,7 +3,7 @@
 //! A faulty kernel may have written anything here, so every read is checked, and only conversions
 //! that the parser knows reach `snprintf`.
 
-use ompzc_loader::opencl_image::printf::{self, COMPLAINT, Conversion, Count, Piece};
+use ompzc_loader::opencl_image::printf::{self, ABORT_MESSAGE, Conversion, Count, Piece};
 use std::ffi::{CStr, CString, c_char, c_int};
 
 const WORD_BYTES: usize = 8;
@@ -19,7 +19,7 @@ pub fn format(records: &[u8]) -> Text {
     while let Some((kind, mut record)) = rest.record() {
         let line =
             record.line().unwrap_or_else(|| b"(a printf call that cannot be formatted)\n".into());
-        if kind == COMPLAINT {
+        if kind == ABORT_MESSAGE {
             text.abort_message.get_or_insert_with(|| String::from_utf8_lossy(&line).into_owned());
         } else {
             text.output.extend(line);

@@ -51,5 +51,4 @@ int main() {
 #pragma omp target teams distribute parallel for reduction(+ : sum)
   for (int i = 0; i < 10; i++) sum += std::complex<double>(i, 1) * std::complex<double>(0, 2);
   CHECK(sum == std::complex<double>(-20, 90));
-  return failures;
 }

@@ -11,5 +11,4 @@ int main(void) {
     wrong += sum != 1000L * launch;
   }
   CHECK(wrong == 0);
-  return failures;
 }

@@ -43,7 +43,6 @@ int main(int argc, char **argv) {
   for (int i = 0; i < RESULTS; i++) {
     double tolerance = host[i] == (long)host[i] ? 0 : host[i] == (float)host[i] ? 1e-5 : 1e-14;
     if (!(fabs(device[i] - host[i]) <= tolerance * fabs(host[i])))
-      failures = printf("result %d is %.17g, not %.17g\n", i, device[i], host[i]);
+      return printf("result %d is %.17g, not %.17g\n", i, device[i], host[i]), 1;
   }
-  return failures != 0;
 }

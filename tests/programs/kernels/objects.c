@@ -52,5 +52,4 @@ int main(void) {
   broadcast();
   escaping(3);
   large_and_variable(9);
-  return failures;
 }

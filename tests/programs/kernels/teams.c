@@ -100,5 +100,4 @@ int main(void) {
   sequential_parts_and_regions();
   exclusion_and_order();
   tasks(10);
-  return failures;
 }

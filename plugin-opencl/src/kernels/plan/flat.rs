@@ -1,6 +1,7 @@
 //! Work-groups for a flat loop, in which a work-item is an iteration.
 
-use super::{Machine, Plan, Range, Stage, divisor_within, power_of_two_within};
+use super::range::{divisor_within, power_of_two_within};
+use super::{Machine, Plan, Range, Stage};
 use ompzc_loader::opencl_image::{Hidden, Variant};
 
 /// Below this many iterations, a size or a second launch that fits the loop costs more than it saves.
@@ -142,7 +143,7 @@ impl Flat<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::PRIVATE_BUDGET;
+    use super::super::machine::PRIVATE_BUDGET;
     use super::super::tests::{CPU, GPU};
     use super::*;
 

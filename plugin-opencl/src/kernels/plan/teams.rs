@@ -1,6 +1,7 @@
 //! How many teams a launch has, with how many threads, and how large their arenas are.
 
-use super::{Machine, Plan, Range, Request, Stage, divisor_within, power_of_two_within};
+use super::range::{divisor_within, power_of_two_within};
+use super::{Machine, Plan, Range, Request, Stage};
 use ompzc_loader::opencl_image::{Hidden, MAX_FINISH_THREADS, Parallelism, Variant, scratch};
 
 /// What a launch may take for arenas and reduction records on any device.
