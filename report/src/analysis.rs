@@ -4,7 +4,7 @@ use crate::timeline::{Activity, Timeline};
 use crate::trace::{self, Event, Fields, Header, TraceError, as_str};
 use crate::units::counted;
 use crate::waste::{Copy, Finder, Range};
-use crate::{Direction, Ledger, Report, VariableId};
+use crate::{Direction, Report, RunningTotals, VariableId};
 use std::io::Read;
 
 /// How the `reason` of a copy starts when a mapping's start or end made it.
@@ -23,7 +23,7 @@ struct Process {
 
 #[derive(Default)]
 pub struct Analysis {
-    ledger: Ledger,
+    totals: RunningTotals,
     finder: Finder,
     timeline: Timeline,
     process: Process,
@@ -44,33 +44,33 @@ impl Analysis {
     }
 
     pub fn finish(mut self) -> (Report, Timeline) {
-        self.timeline.name_rows(&self.ledger);
-        let waste = self.finder.into_findings(self.ledger.variables());
-        (Report { waste, warnings: self.warnings, ..self.ledger.into_report() }, self.timeline)
+        self.timeline.name_rows(&self.totals);
+        let waste = self.finder.into_findings(self.totals.variables());
+        (Report { waste, warnings: self.warnings, ..self.totals.into_report() }, self.timeline)
     }
 
     fn note(&mut self, name: &str, event: Event<'_>, fields: &Fields<'_>) {
         let location = as_str(&fields.location);
         match event {
             Event::Header(header) => self.start_process(name, &header),
-            Event::Device(device) => self.ledger.add_device(device),
+            Event::Device(device) => self.totals.add_device(device),
             Event::Transfer { bytes, elided: true, .. } => {
                 let variable = self.variable(fields);
-                self.ledger.add_elisions(variable, 1, bytes);
+                self.totals.add_elisions(variable, 1, bytes);
                 self.timeline.add(Activity::Elided(variable), fields.time_ns, 0, bytes);
             }
             Event::Transfer { direction, bytes, elided: false } => {
                 let (variable, reason) = (self.variable(fields), as_str(&fields.reason));
-                self.ledger.add_copies(variable, direction, reason.unwrap_or_default(), 1, bytes);
+                self.totals.add_copies(variable, direction, reason.unwrap_or_default(), 1, bytes);
             }
             Event::Copied { direction, bytes } => self.note_copied(direction, bytes, fields),
             Event::Launch { kernel } => {
-                let kernel = self.ledger.kernel(kernel, location);
-                self.ledger.add_launches(kernel, 1, 0);
+                let kernel = self.totals.kernel(kernel, location);
+                self.totals.add_launches(kernel, 1, 0);
             }
             Event::Ran { kernel } => {
-                let kernel = self.ledger.kernel(kernel, location);
-                self.ledger.add_launches(kernel, 0, fields.duration_ns);
+                let kernel = self.totals.kernel(kernel, location);
+                self.totals.add_launches(kernel, 0, fields.duration_ns);
                 self.timeline.add(Activity::Kernel(kernel), fields.start_ns, fields.duration_ns, 0);
                 self.finder.note_launch(fields.device);
             }
@@ -78,7 +78,7 @@ impl Analysis {
             Event::Unmap { bytes } if fields.removed => {
                 self.finder.note_removal(range_of(fields, bytes));
             }
-            Event::Pool(pool) => self.ledger.add_pool(pool),
+            Event::Pool(pool) => self.totals.add_pool(pool),
             Event::Error { message } => self.process.error = Some(message),
             Event::End => self.process.ended = true,
             Event::Unknown { kind } => {
@@ -89,12 +89,12 @@ impl Analysis {
     }
 
     fn variable(&mut self, fields: &Fields<'_>) -> VariableId {
-        self.ledger.variable(as_str(&fields.name), as_str(&fields.location))
+        self.totals.variable(as_str(&fields.name), as_str(&fields.location))
     }
 
     fn note_copied(&mut self, direction: Direction, bytes: u64, fields: &Fields<'_>) {
         let (variable, nanoseconds) = (self.variable(fields), fields.duration_ns);
-        self.ledger.add_copy_time(variable, nanoseconds);
+        self.totals.add_copy_time(variable, nanoseconds);
         let activity = match direction {
             Direction::ToDevice => Activity::ToDevice(variable),
             Direction::ToHost => Activity::ToHost(variable),
@@ -114,7 +114,7 @@ impl Analysis {
     fn start_process(&mut self, name: &str, header: &Header) {
         self.end_process(name);
         self.process.promises_end = header.unix_us.is_some();
-        self.ledger.add_process();
+        self.totals.add_process();
         let label = match (header.rank, header.pid) {
             (Some(rank), _) => format!("rank {rank}"),
             (None, Some(pid)) => format!("process {pid}"),

@@ -2,7 +2,7 @@
 //! are merged.
 
 use crate::model::add;
-use crate::{KernelId, Ledger, VariableId};
+use crate::{KernelId, RunningTotals, VariableId};
 use serde::Serialize;
 
 const SPANS_KEPT: usize = 2000;
@@ -17,7 +17,7 @@ pub(crate) enum Activity {
 }
 
 impl Activity {
-    /// The track, in the order of the page's, and the row of the ledger.
+    /// The track, in the order of the page's, and the row of the totals.
     fn place(self) -> (usize, usize) {
         match self {
             Self::ToDevice(id) => (0, id.0),
@@ -106,8 +106,8 @@ impl Timeline {
         process.tracks[track].push(Span { start, end, busy, count: 1, bytes, row: Some(row) });
     }
 
-    pub(crate) fn name_rows(&mut self, ledger: &Ledger) {
-        let (variables, kernels) = (ledger.variables().iter(), ledger.kernels().iter());
+    pub(crate) fn name_rows(&mut self, totals: &RunningTotals) {
+        let (variables, kernels) = (totals.variables().iter(), totals.kernels().iter());
         self.variables = variables.map(|it| [it.name.clone(), it.location.clone()]).collect();
         self.kernels = kernels.map(|it| [Some(it.function.clone()), it.location.clone()]).collect();
     }

@@ -12,7 +12,7 @@ use crate::base::source::{Location, Name};
 use crate::base::stderr::print_line;
 use crate::mapping::{StorageReason, Transfer, TransferReason};
 use hashbrown::HashMap;
-use ompzc_report::{self as report, Ledger};
+use ompzc_report::{self as report, RunningTotals};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -141,7 +141,7 @@ pub struct Counters {
 /// Counts changes to the libraries, since a later one may have other strings at the same addresses.
 static GENERATION: AtomicU64 = AtomicU64::new(0);
 static ROWS: Mutex<Vec<(Label, &'static Row)>> = Mutex::new(Vec::new());
-static LEDGER: Mutex<Option<Ledger>> = Mutex::new(None);
+static TOTALS: Mutex<Option<RunningTotals>> = Mutex::new(None);
 
 impl Counters {
     pub fn new() -> Self {
@@ -234,7 +234,7 @@ impl Observer for Summary {
     fn record(&self, event: &Event<'_>) {
         match *event {
             Event::Device { device, zero_copy, reason } => {
-                LEDGER.lock().get_or_insert_default().add_device(report::Device {
+                TOTALS.lock().get_or_insert_default().add_device(report::Device {
                     device: device.number,
                     name: device.info.name.clone(),
                     plugin: device.plugin.clone(),
@@ -244,7 +244,7 @@ impl Observer for Summary {
                 });
             }
             Event::Pool { device, statistics } => {
-                LEDGER.lock().get_or_insert_default().add_pool(report::Pool {
+                TOTALS.lock().get_or_insert_default().add_pool(report::Pool {
                     device: device.number,
                     allocations: statistics.allocations,
                     driver_allocations: statistics.driver_allocations,
@@ -261,7 +261,7 @@ impl Observer for Summary {
 }
 
 fn print() {
-    let mut ledger = LEDGER.lock().take().unwrap_or_default();
+    let mut totals = TOTALS.lock().take().unwrap_or_default();
     for (Label { kind, name, location }, row) in ROWS.lock().iter() {
         let (name, location) = (name.as_deref(), location.as_deref());
         let (uses, bytes) = (row.uses.get(), row.bytes.get());
@@ -270,32 +270,32 @@ fn print() {
         let nanoseconds = (row.nanoseconds.get() as f64 * share) as u64;
         match *kind {
             Kind::Launch => {
-                let kernel = ledger.kernel(name.unwrap_or_default(), location);
-                ledger.add_launches(kernel, uses, nanoseconds);
+                let kernel = totals.kernel(name.unwrap_or_default(), location);
+                totals.add_launches(kernel, uses, nanoseconds);
             }
             Kind::Elision => {
-                let variable = ledger.variable(name, location);
-                ledger.add_elisions(variable, uses, bytes);
+                let variable = totals.variable(name, location);
+                totals.add_elisions(variable, uses, bytes);
             }
             Kind::Copy { direction, reason, storage_reason } => {
-                let variable = ledger.variable(name, location);
+                let variable = totals.variable(name, location);
                 let direction = match direction {
                     Direction::HostToDevice => report::Direction::ToDevice,
                     Direction::DeviceToHost => report::Direction::ToHost,
                     Direction::WithinDevice => report::Direction::WithinDevice,
                 };
-                ledger.add_copies(
+                totals.add_copies(
                     variable,
                     direction,
                     &reasons::transfer_for(reason, storage_reason),
                     uses,
                     bytes,
                 );
-                ledger.add_copy_time(variable, nanoseconds);
+                totals.add_copy_time(variable, nanoseconds);
             }
         }
     }
     let rank = crate::os::mpi::rank().map(|rank| format!(" of rank {rank}")).unwrap_or_default();
     let heading = format!("ompzc summary{rank}");
-    print_line(&report::text(&ledger.into_report(), &heading, report::ROWS_SHOWN));
+    print_line(&report::text(&totals.into_report(), &heading, report::ROWS_SHOWN));
 }

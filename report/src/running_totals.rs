@@ -40,7 +40,7 @@ impl<T> Rows<T> {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct RunningTotals {
     processes: u64,
     devices: BTreeSet<Device>,
     variables: Rows<Variable>,
@@ -48,7 +48,7 @@ pub struct Ledger {
     pools: BTreeMap<u32, Pool>,
 }
 
-impl Ledger {
+impl RunningTotals {
     pub fn add_process(&mut self) {
         self.processes += 1;
     }
