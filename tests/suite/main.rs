@@ -7,6 +7,7 @@ mod data_model;
 mod faults;
 mod insight;
 mod kernels;
+mod layers;
 mod libraries;
 mod load;
 mod memory;
