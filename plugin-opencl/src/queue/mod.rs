@@ -146,7 +146,7 @@ impl Queue {
     /// does, or if one did whose event was dropped unread.
     #[inline]
     pub fn finish(&mut self) -> Result<()> {
-        let has_nothing = self.commands.is_idle() && !self.may_report && self.open.is_empty();
+        let has_nothing = self.commands().is_idle() && !self.may_report && self.open.is_empty();
         if has_nothing && self.timeline.is_clear() {
             return Ok(());
         }
