@@ -189,13 +189,17 @@ impl<'a> Run<'a> {
         // Where the waiting thread is a worker, polling would take a core from the kernel.
         let can_spare_core = !profile.caller_works || self.plan.main_groups() == 1;
         let may_poll = profile.machine.is_cpu && can_spare_core;
-        let mut parts = self.plan.ranges.into_iter().flatten().flat_map(Range::parts).peekable();
         let kernels = |queue, last_event| {
-            while let Some(part) = parts.next() {
-                let event = if parts.peek().is_none() { last_event } else { null_mut() };
-                self.built.entry(part.stage)?.enqueue(queue, &part, event)?;
+            let mut enqueue =
+                |part: Range, event| self.built.entry(part.stage)?.enqueue(queue, &part, event);
+            // Each part waits here until it is known not to be the last.
+            let mut held = None;
+            for range in self.plan.ranges.iter().flatten() {
+                range.parts().try_for_each(|part| {
+                    held.replace(part).map_or(Ok(()), |earlier| enqueue(earlier, null_mut()))
+                })?;
             }
-            Ok(())
+            held.map_or(Ok(()), |last| enqueue(last, last_event))
         };
         let (started, lease) = binding.run(self.queue.commands(), |queue| {
             match profile.caller_works && is_brief && queue.can_run_here() {
