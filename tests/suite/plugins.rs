@@ -48,11 +48,14 @@ fn conforms(plugin: &Path, driver: Option<Driver>) -> bool {
     {
         for source in PROGRAMS {
             let program = Build::new(source).compiler(compiler).build();
-            for zero_copy in ["auto", "off"] {
+            for (zero_copy, defer_waits) in [("auto", "0"), ("off", "0"), ("off", "1")] {
                 let run =
                     variables().fold(program.run(), |run, (name, value)| run.env(name, value));
-                let outcome =
-                    run.env("OMPZC_PLUGIN", plugin).env("OMPZC_ZERO_COPY", zero_copy).finish();
+                let outcome = run
+                    .env("OMPZC_PLUGIN", plugin)
+                    .env("OMPZC_ZERO_COPY", zero_copy)
+                    .env("OMPZC_DEFER_WAITS", defer_waits)
+                    .finish();
                 outcome.assert_passed().assert_ran_on(name, image);
             }
         }
