@@ -6,6 +6,7 @@
 mod callbacks;
 mod contract;
 mod inline;
+mod looped_teams;
 mod loops;
 mod notes;
 mod optimise;
@@ -66,6 +67,7 @@ const FOR_EACH_TARGET: &[Pass<Lowering>] = &[
     ("state-machine", state_machine::join),
     ("optimise", optimise::run),
     ("thread-loops", thread_loops::run),
+    ("looped-teams", looped_teams::run),
     ("vectorise", vectorise::run),
     ("legalise", optimise::legalise),
 ];

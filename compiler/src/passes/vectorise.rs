@@ -118,6 +118,8 @@ fn choose_width(it: &NaturalLoop) -> bool {
             (lanes, Some(count)) if count.is_multiple_of(2 * lanes) => (2 * lanes, 1),
             // A short loop vanishes, and its arrays can then stay in registers.
             (lanes, Some(count)) => (lanes.min(1 << count.max(1).ilog2()), 1),
+            // A worksharing loop is long enough that its remainder matters little.
+            (lanes, None) if hints.get(WORKSHARING).is_some() => (2 * lanes, 1),
             // Two sums hide the latency of each other's additions.
             (lanes, None) => (lanes, if has_sums && instructions.len() < 24 { 2 } else { 1 }),
         },

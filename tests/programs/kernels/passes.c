@@ -46,6 +46,20 @@ void mirror(int *a) {
   }
 }
 
+void halve(int *a, int half) {
+#pragma omp target teams thread_limit(64)
+  {
+    int shared[64];
+#pragma omp parallel
+    {
+      int self = omp_get_thread_num();
+      shared[self] = a[self];
+#pragma omp barrier
+      if (self < half) a[self] = shared[self + half];
+    }
+  }
+}
+
 void locked(int *a) {
 #pragma omp target parallel
 #pragma omp critical

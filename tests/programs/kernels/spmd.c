@@ -58,6 +58,31 @@ static void trees(void) {
   for (int team = 0; team < TEAMS; team++) CHECK(sums[team] == THREADS * (THREADS * team + 31 * 16));
 }
 
+// Each step is for the threads on one side of a bound, which may leave out all of them or none.
+static void some_threads(void) {
+  for (int bound = -2; bound < THREADS + 8; bound += 5) {
+    int out[THREADS];
+#pragma omp target parallel num_threads(THREADS) map(from : out)
+    {
+      int self = omp_get_thread_num(), *other = out + THREADS - 1 - self;
+      out[self] = 0;
+#pragma omp barrier
+      if (self < bound) *other += 1;
+#pragma omp barrier
+      if (self >= bound) out[self] += 2;
+#pragma omp barrier
+      if (!(self > bound)) *other += 4;
+#pragma omp barrier
+      if ((unsigned)bound > self) out[self] += 8;
+#pragma omp barrier
+      if ((self & 15) < bound) *other += 16;
+    }
+    for (int i = 0, j = THREADS - 1; i < THREADS; i++, j--)
+      CHECK(out[i] == (j < bound) + 2 * (i >= bound) + 4 * (j <= bound) + 8 * ((unsigned)bound > i) +
+                          16 * ((j & 15) < bound));
+  }
+}
+
 // Each loop reads what other threads wrote in the one before.
 static void inner_loops(void) {
   int out[ROWS][COLUMNS], again[ROWS][COLUMNS];
@@ -221,5 +246,6 @@ static void orphaned_constructs(void) {
     for (int i = 0; i < COLUMNS; i++) CHECK(out[row][i] == row + i + 2 && calls[row] == 2);
 }
 
-MAIN(CASE(tiles), CASE(trees), CASE(inner_loops), CASE(inner_reductions), CASE(empty_reductions),
-     CASE(plain_sum), CASE(sequential_effects), CASE(single_master_and_nowait), CASE(orphaned_constructs))
+MAIN(CASE(tiles), CASE(trees), CASE(some_threads), CASE(inner_loops), CASE(inner_reductions),
+     CASE(empty_reductions), CASE(plain_sum),
+     CASE(sequential_effects), CASE(single_master_and_nowait), CASE(orphaned_constructs))

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::process::Command;
 
 /// A dump, the functions to show from it, and their lines to show.
-const EXCERPTS: [(&str, &str, &str); 32] = [
+const EXCERPTS: [(&str, &str, &str); 34] = [
     ("common-symbols", "^nest(_clang)?$", "call"),
     ("common-clang-loops", "^nest", "@ompzc|__kmpc|team_has_last|div "),
     ("common-promote", "^nest.*_loop$", "."),
@@ -41,6 +41,8 @@ const EXCERPTS: [(&str, &str, &str); 32] = [
     ("flat-optimise", "^nest$", "."),
     ("spmd-cpu-optimise", "^mirror$", "barrier|local_id|load|store"),
     ("spmd-cpu-thread-loops", "^mirror$", "barrier|local_id|alloca|phi|load|store"),
+    ("spmd-cpu-thread-loops", "^halve$", "@team|alloca|icmp|br i1"),
+    ("spmd-cpu-looped-teams", "^halve$", "@team|alloca|icmp|br i1|umin|smax"),
     ("solo-cpu-vectorise", "^dot$", "x float>"),
     ("solo-cpu-legalise", "^dot$", "fmul|fadd"),
     ("spmd-legalise", "^mirror$", "."),
