@@ -15,10 +15,14 @@ use std::collections::HashSet;
 const ENABLE: &str = "llvm.loop.vectorize.enable";
 const WIDTH: &str = "llvm.loop.vectorize.width";
 const INTERLEAVE: &str = "llvm.loop.interleave.count";
+const DONE: &str = "llvm.loop.isvectorized";
+/// A `simd` loop within an iteration, of unknown length.
+const MAY_BE_SHORT: &str = "ompzc.loop.may_be_short";
 /// A worksharing loop with neither `simd` nor a reduction.
 const WORKSHARING: &str = "ompzc.loop.worksharing";
 /// OpenCL's widest vector.
 const MAX_LANES: u64 = 16;
+const REMAINDER_LANES: u64 = 4;
 
 const PASSES: &str = "loop-simplify,lcssa,loop-vectorize<vectorize-forced-only;interleave-forced-only>,\
                       early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
@@ -57,15 +61,17 @@ pub fn run(lowering: &mut Lowering) -> Result<()> {
     }
     lowering.scalar = Some(lowering.module.duplicate());
     for function in lowering.module.definitions() {
-        let loops = Flow::of(function).loops();
-        let is_innermost = |it: &&NaturalLoop| {
-            loops
-                .iter()
-                .all(|other| other.header == it.header || !it.blocks.contains(&other.header))
-        };
-        if loops.iter().filter(is_innermost).filter(|it| choose_width(it)).count() > 0 {
-            protect_locals(function);
-            function.run_passes(PASSES)?;
+        for choose in [choose_width, choose_remainder_width] {
+            let loops = Flow::of(function).loops();
+            let is_innermost = |it: &&NaturalLoop| {
+                loops
+                    .iter()
+                    .all(|other| other.header == it.header || !it.blocks.contains(&other.header))
+            };
+            if loops.iter().filter(is_innermost).filter(|it| choose(it)).count() > 0 {
+                protect_locals(function);
+                function.run_passes(PASSES)?;
+            }
         }
     }
     Ok(())
@@ -91,7 +97,7 @@ pub fn protect_shifts(function: Function) {
         });
         if shifts && test.is_some_and(|it| it.operand(1).is_constant()) {
             let yes = function.module().integer(32).constant(1);
-            latch.set_loop_hints(&latch.loop_hints().with("llvm.loop.isvectorized", yes));
+            latch.set_loop_hints(&latch.loop_hints().with(DONE, yes));
         }
     }
 }
@@ -108,26 +114,44 @@ fn choose_width(it: &NaturalLoop) -> bool {
     if !is_wanted {
         return false;
     }
-    let has_sums = it.header.phis().iter().any(|phi| phi.ty().is_real());
-    let (width, interleave) = match hints.get(WIDTH) {
-        Some(asked) => (asked.min(MAX_LANES), 1),
+    let (mut hints, widest) = (hints, lanes(&instructions));
+    let (width, interleave) = match (hints.get(WIDTH), trip_count(latch)) {
+        (Some(asked), _) => (asked.min(MAX_LANES), 1),
         // A driver would make gather instructions of four sums, at twice the time of plain loads.
-        None if gathers(&instructions) => (1, 2),
-        None => match (lanes(&instructions), trip_count(latch)) {
-            // With no remainder, 512 bits lose nothing: a narrower processor takes them in halves.
-            (lanes, Some(count)) if count.is_multiple_of(2 * lanes) => (2 * lanes, 1),
-            // A short loop vanishes, and its arrays can then stay in registers.
-            (lanes, Some(count)) => (lanes.min(1 << count.max(1).ilog2()), 1),
-            // A worksharing loop is long enough that its remainder matters little.
-            (lanes, None) if hints.get(WORKSHARING).is_some() => (2 * lanes, 1),
-            // Two sums hide the latency of each other's additions.
-            (lanes, None) => (lanes, if has_sums && instructions.len() < 24 { 2 } else { 1 }),
-        },
+        _ if gathers(&instructions) => (1, 2),
+        (_, Some(count)) if count.is_multiple_of(widest) => (widest, 1),
+        // A short loop vanishes, and its arrays can then stay in registers.
+        (_, Some(count)) => ((widest / 2).min(1 << count.ilog2()), 1),
+        // A worksharing loop is long enough that its remainder matters little.
+        _ if hints.get(WORKSHARING).is_some() => (widest, 1),
+        _ => {
+            hints = hints.with(MAY_BE_SHORT, module.integer(1).constant(1));
+            (widest, 1)
+        }
     };
-    let number = |value| module.integer(32).constant(value);
-    let hints = hints.with(ENABLE, module.integer(1).constant(1)).with(WIDTH, number(width));
-    latch.set_loop_hints(&hints.with(INTERLEAVE, number(interleave)));
+    ask_for(latch, hints, width, interleave);
     true
+}
+
+/// What the widest vectors leave of a short loop may be all of it, so that gets narrow ones.
+fn choose_remainder_width(it: &NaturalLoop) -> bool {
+    let (latch, module) = (it.latch.terminator(), it.header.function().module());
+    let hints = latch.loop_hints();
+    let mut instructions = it.blocks.iter().flat_map(|block| block.instructions());
+    let is_remainder = hints.get(MAY_BE_SHORT).is_some()
+        && hints.get(DONE) == Some(1)
+        && !instructions.any(|each| matches!(each.ty().kind(), TypeKind::Vector(_)));
+    if is_remainder {
+        ask_for(latch, hints.with(DONE, module.integer(32).constant(0)), REMAINDER_LANES, 1);
+    }
+    is_remainder
+}
+
+fn ask_for(latch: Instruction, hints: LoopHints, width: u64, interleave: u64) {
+    let number = |value| latch.module().integer(32).constant(value);
+    let hints =
+        hints.with(ENABLE, latch.module().integer(1).constant(1)).with(WIDTH, number(width));
+    latch.set_loop_hints(&hints.with(INTERLEAVE, number(interleave)));
 }
 
 /// A sum must keep its order, and OpenCL C has no masked or gathering access.
@@ -144,9 +168,9 @@ fn gains_unasked(it: &NaturalLoop, instructions: &[Instruction]) -> bool {
         && !gathers(instructions)
 }
 
-/// What fills a 256-bit register. More would leave short loops to their scalar remainders.
+/// What fills a 512-bit register. A narrower processor takes it in halves, which hide each other's latency.
 fn lanes(instructions: &[Instruction]) -> u64 {
-    if instructions.iter().any(|each| each.ty().kind() == TypeKind::Double) { 4 } else { 8 }
+    if instructions.iter().any(|each| each.ty().kind() == TypeKind::Double) { 8 } else { 16 }
 }
 
 /// Of a loop that counts from 0 to a constant, in the form that the optimiser leaves.
