@@ -161,7 +161,7 @@ fn gains_unasked(it: &NaturalLoop, instructions: &[Instruction]) -> bool {
         let is_conditional = !flow.dominates(each.block(), it.latch);
         (each.called().is_none() || is_simple_call(each))
             && !each.is_atomic()
-            && !(is_conditional && !accesses_of(each).is_empty())
+            && (!is_conditional || accesses_of(each).is_empty())
     };
     !it.header.phis().iter().any(|phi| phi.ty().is_real())
         && instructions.iter().all(is_vectorisable)
