@@ -14,6 +14,7 @@ use crate::pool::{Limits, Pool};
 use crate::trace::{self, Origin};
 use ompzc_plugin_api::client;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub struct Device {
     pub description: &'static DeviceDescription,
@@ -23,6 +24,8 @@ pub struct Device {
     /// Signalled when something in the state that a thread may be waiting for has changed.
     pub(super) changed: Condvar,
     pub(super) backlog: Backlog,
+    /// A `nowait` construct is keeping its thread to see whether its work is brief.
+    pub(super) has_brief_waiter: AtomicBool,
     /// Those that no thread and no construct has at present.
     pub(super) spare_queues: parking_lot::Mutex<Vec<Queue>>,
 }
@@ -56,6 +59,7 @@ impl Device {
             state: Mutex::new(state),
             changed: Condvar::new(),
             backlog: Backlog::new(description),
+            has_brief_waiter: AtomicBool::new(false),
             spare_queues: Default::default(),
         }
     }

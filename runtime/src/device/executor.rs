@@ -5,6 +5,7 @@
 
 use super::context::Device;
 use super::lock::Mutex;
+use super::queue::Queue;
 use super::state::Resume;
 use super::submission::{Request, Submission};
 use super::workspace::Workspace;
@@ -13,10 +14,12 @@ use crate::mapping::MapFlags;
 use crate::os::lifecycle::InFlight;
 use ompzc_plugin_api::client::Event;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-/// Work that ends within this time is cheaper to wait for than to suspend and resume.
-const BRIEF: Duration = Duration::from_micros(200);
+/// Work that ends within this time is waited for. Each suspension wakes one more of libomp's helper
+/// threads, and those then spin for as long as any target task is left.
+const BRIEF: Duration = Duration::from_millis(1);
 /// libomp polls without pause. A poll that comes this soon after the last finds no other task to
 /// have run between them, so it sleeps for as long, which leaves the processor to the kernels.
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
@@ -29,8 +32,9 @@ const MOST_SUSPENDED: usize = 64;
 /// As for [`Submission::start`].
 #[inline]
 pub unsafe fn run(device: &'static Device, request: &Request, work: &mut Workspace) -> Result<()> {
+    let mut submission = Submission::new(device, request, work)?;
     // SAFETY: the caller promises the items.
-    let mut submission = unsafe { Submission::start(device, request, work) }?;
+    unsafe { submission.start(request, work) }?;
     // SAFETY: it has been started on this workspace.
     unsafe { advance(&mut submission, work, false) }?;
     // The program may hand the pointers of `use_device_ptr` to another library.
@@ -49,8 +53,9 @@ pub unsafe fn run_or_suspend(
     request: &Request,
     work: &mut Workspace,
 ) -> Result<Option<Arc<Suspended>>> {
+    let mut submission = Submission::new(device, request, work)?;
     // SAFETY: the caller promises the items.
-    let mut submission = unsafe { Submission::start(device, request, work) }?;
+    unsafe { submission.start(request, work) }?;
     // SAFETY: it has been started on this workspace.
     let Some(event) = unsafe { advance(&mut submission, work, true) }? else { return Ok(None) };
     // What is queued points only into the workspace's vectors, whose contents do not move with it.
@@ -73,7 +78,7 @@ pub unsafe fn run_or_suspend(
 ///
 /// # Safety
 /// The submission was started on this workspace.
-#[inline]
+#[inline(always)]
 unsafe fn advance(
     submission: &mut Submission,
     work: &mut Workspace,
@@ -84,9 +89,8 @@ unsafe fn advance(
         if submission.is_deferred() {
             // What comes next only changes the table.
         } else if may_suspend && submission.can_be_suspended() {
-            match queue.submit()? {
-                Some(event) if !ends_within(&event, BRIEF, submission)? => return Ok(Some(event)),
-                _ => queue.note_ended(),
+            if let Some(event) = finish_if_brief(submission, queue)? {
+                return Ok(Some(event));
             }
         } else {
             queue.finish()?;
@@ -97,18 +101,34 @@ unsafe fn advance(
     Ok(None)
 }
 
-fn ends_within(event: &Event, time: Duration, submission: &Submission) -> Result<bool> {
-    let start = Instant::now();
-    while !event
-        .poll()
-        .map_err(|cause| submission.origin.device.failure("finish its work", cause))?
-    {
-        if start.elapsed() >= time {
-            return Ok(false);
+/// Returns the event of the queue's work, unless that ends soon. Only one thread at a time waits to
+/// find that out, so the others stay free.
+fn finish_if_brief(submission: &Submission, queue: &mut Queue) -> Result<Option<Event>> {
+    let (waiter, start) = (&submission.device.has_brief_waiter, Instant::now());
+    let waits = !waiter.swap(true, Ordering::Relaxed);
+    let was_brief = submission.running_kernel().map(|kernel| &kernel.was_brief).filter(|_| waits);
+    // The plugin's own wait is the cheapest, but has no time limit.
+    let mut event = match was_brief.is_some_and(|it| it.load(Ordering::Relaxed)) {
+        true => queue.finish().map(|()| None)?,
+        false => queue.submit()?,
+    };
+    while let Some(running) = event.as_ref().filter(|_| waits && start.elapsed() < BRIEF) {
+        match running
+            .poll()
+            .map_err(|it| submission.origin.device.failure("finish its work", it))?
+        {
+            true => event = None,
+            false => std::thread::sleep(POLL_INTERVAL / 4),
         }
-        std::thread::yield_now();
     }
-    Ok(true)
+    if waits {
+        was_brief.inspect(|it| it.store(start.elapsed() < BRIEF, Ordering::Relaxed));
+        waiter.store(false, Ordering::Relaxed);
+    }
+    if event.is_none() {
+        queue.note_ended();
+    }
+    Ok(event)
 }
 
 /// A `nowait` construct that no thread is inside. It is empty once that has ended.

@@ -324,6 +324,8 @@ fn open(description: &'static DeviceDescription, settings: &'static Settings) ->
     let image = LoadedImage { library, kind, handle, duplicates: Default::default() };
     let device = Device::new(description, driver, settings, (Reach::Nothing, false));
     let kernel = LoadedKernel::new("test".into(), image.into());
+    // As if another thread were waiting, so that no model depends on the clock.
+    device.has_brief_waiter.store(true, std::sync::atomic::Ordering::Relaxed);
     device.state.lock().catalog.kernels.insert(KERNEL, kernel.into());
     device
 }

@@ -5,6 +5,7 @@ use super::library::{Access, Library};
 use crate::os::lifecycle;
 use ompzc_plugin_api::client::{Image, Kernel};
 use ompzc_plugin_api::{ImageKind, Result};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Once, OnceLock};
 
 /// An image on one device.
@@ -21,13 +22,15 @@ pub(super) struct LoadedKernel {
     handle: OnceLock<Kernel>,
     access: OnceLock<Option<Access>>,
     first_deferral: Once,
+    /// Its last `nowait` launch ended soon.
+    pub was_brief: AtomicBool,
     pub image: Arc<LoadedImage>,
 }
 
 impl LoadedKernel {
     pub fn new(name: String, image: Arc<LoadedImage>) -> Self {
-        let (handle, access) = Default::default();
-        Self { name, handle, access, first_deferral: Once::new(), image }
+        let (handle, access, was_brief) = Default::default();
+        Self { name, handle, access, first_deferral: Once::new(), was_brief, image }
     }
 
     /// A failure is not remembered, since it may be a passing shortage of memory.

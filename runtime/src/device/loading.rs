@@ -224,7 +224,8 @@ pub fn unload(device: &Device, library: &Arc<Library>) -> Result<()> {
         }
     }
     let kernels: Vec<_> = catalog.kernels.extract_if(|id, _| extent.holds(*id)).collect();
-    memory::release(device, &mut state, |table, release| table.forget_library(extent, release));
+    let (table, release) = memory::releasing(device, &mut state);
+    table.forget_library(extent, release);
     memory::unlock(device, state);
     // The image's destructors run as these are dropped, and may call the runtime.
     device.backlog.outlive(extent, (kernels, unused, loaded));

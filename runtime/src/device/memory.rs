@@ -6,7 +6,7 @@ use super::state::{Locked, State};
 use crate::base::address::{DeviceAddr, HostAddr, HostRange};
 use crate::base::error::{Error, Fault, Result};
 use crate::base::source::Name;
-use crate::mapping::Reach;
+use crate::mapping::{Reach, Table};
 use crate::pool::{self, Block, Placement, Pool};
 use crate::trace::{self, Event};
 use ompzc_plugin_api::{self as api, Capabilities, ErrorKind, MemoryKind};
@@ -82,19 +82,21 @@ pub(super) fn shortage(name: Name, bytes: u64, cause: &api::Error) -> Error {
     Fault::Clause(format!("no device memory for {name} ({bytes} bytes): {cause}; {remedy}")).into()
 }
 
-/// Releases the blocks that `source` yields. [`unlock`] must end this hold of the lock.
+/// The table, and what takes the blocks that it gives up. [`unlock`] must end this hold of the lock.
 #[inline]
-pub(super) fn release(
+pub(super) fn releasing<'a>(
     device: &Device,
-    state: &mut State,
-    source: impl FnOnce(&mut crate::mapping::Table, &mut dyn FnMut(Block)),
-) {
+    state: &'a mut State,
+) -> (&'a mut Table, impl FnMut(Block) + use<'a>) {
     let State { table, pool, retired, .. } = state;
     let position = device.backlog.position();
-    match device.backlog.has_passed(position) && !device.settings.pool.debug_fill {
-        true => source(table, &mut |block| pool.release(block)),
-        false => source(table, &mut |block| retired.push_back((position, block))),
-    }
+    let is_idle = device.backlog.has_passed(position) && !device.settings.pool.debug_fill;
+    (
+        table,
+        move |block| {
+            if is_idle { pool.release(block) } else { retired.push_back((position, block)) }
+        },
+    )
 }
 
 /// Unlocks the state, and gives the pool and the driver what has become free.
@@ -203,7 +205,7 @@ pub unsafe fn free(device: &Device, address: u64) -> Result<bool> {
     let (mut state, at) = (device.state.lock(), DeviceAddr(address));
     let freed = || Event::Freed { device: device.description, at };
     if let Some(block) = state.allocations.remove(&at) {
-        release(device, &mut state, |_, release| release(block));
+        releasing(device, &mut state).1(block);
         unlock(device, state);
         trace::emit(freed);
         return Ok(true);

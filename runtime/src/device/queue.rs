@@ -193,8 +193,10 @@ impl Queue {
         if waits {
             trace::announce(&Event::Started { origin, operation });
         }
-        let is_timed =
-            self.profiler.as_mut().map_or(Ok(false), |it| begin(it, &mut self.driver))?;
+        let is_timed = match &mut self.profiler {
+            Some(profiler) => begin(profiler, &mut self.driver)?,
+            None => false,
+        };
         enqueue(self)?;
         if let Some(profiler) = self.profiler.as_mut().filter(|_| is_timed) {
             profiler.end(&mut self.driver)?;

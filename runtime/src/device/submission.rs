@@ -6,6 +6,7 @@
 use super::context::Device;
 use super::exclusive::Exclusion;
 use super::inspection::{self, checkpoint};
+use super::kernel::LoadedKernel;
 use super::lock::MutexGuard;
 use super::queue::Queue;
 use super::region::{Region, gather_arguments};
@@ -66,7 +67,8 @@ enum Next {
     Nothing,
 }
 
-/// Its unsafe methods all rely on the promise made to [`Submission::start`].
+/// Its unsafe methods all rely on the promise made to [`Submission::start`]. Calls between the steps
+/// would be a good part of a warm construct's cost, hence the forced inlining.
 pub(super) struct Submission {
     pub device: &'static Device,
     pub origin: Origin,
@@ -87,23 +89,15 @@ pub(super) struct Submission {
 }
 
 impl Submission {
-    /// Begins a construct on the workspace's items. Every later call must get the same workspace.
-    ///
-    /// # Safety
-    /// The items describe the program's data, which is valid until the submission is done. For a
-    /// region they are the ones that its kernel was compiled for.
-    #[inline]
-    pub unsafe fn start(
-        device: &'static Device,
-        request: &Request,
-        work: &mut Workspace,
-    ) -> Result<Self> {
+    /// Every call on it must get the same workspace, whose items are the construct's.
+    #[inline(always)]
+    pub fn new(device: &'static Device, request: &Request, work: &mut Workspace) -> Result<Self> {
         let (origin, construct) = (device.origin(request.location), request.action.construct());
         let began = trace::needs(Needs::STEPS).then(|| {
             trace::announce(&Event::Construct { origin, construct, items: &work.items });
             trace::now()
         });
-        let mut this = Self {
+        Ok(Self {
             device,
             origin,
             owner: work.queues.to(device)?.owner,
@@ -116,16 +110,22 @@ impl Submission {
             private_block: None,
             is_pipelined: false,
             uploads: None,
-        };
+        })
+    }
+
+    /// # Safety
+    /// The items describe the program's data, which is valid until the submission is done. For a
+    /// region they are the ones that its kernel was compiled for.
+    #[inline(always)]
+    pub unsafe fn start(&mut self, request: &Request, work: &mut Workspace) -> Result<()> {
         match request.action {
             // SAFETY: the caller promises the items.
             Action::Region { id, geometry } => unsafe {
-                this.enter_region(id, geometry, request.nowait, work)
+                self.enter_region(id, geometry, request.nowait, work)
             },
             // SAFETY: the caller promises the items.
-            action => unsafe { this.start_data(action, work) },
-        }?;
-        Ok(this)
+            action => unsafe { self.start_data(action, work) },
+        }
     }
 
     #[inline]
@@ -138,6 +138,11 @@ impl Submission {
         self.is_deferred
     }
 
+    /// The kernel that it has just queued, if any.
+    pub fn running_kernel(&self) -> Option<&LoadedKernel> {
+        self.region.as_ref().filter(|_| self.next == Next::ExitRegion).map(|region| &*region.kernel)
+    }
+
     /// Whether its task may be left unfinished now. libomp destroys a task's firstprivate variables
     /// each time that it puts the task aside, so one that has any keeps its thread.
     pub fn can_be_suspended(&self) -> bool {
@@ -146,7 +151,7 @@ impl Submission {
 
     /// # Safety
     /// The work that it queued last has ended, or is deferred.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn resume(&mut self, work: &mut Workspace) -> Result<()> {
         self.is_deferred = false;
         match self.next {
@@ -176,14 +181,14 @@ impl Submission {
         Ok(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait_for_uploads(&mut self) -> Result<bool> {
         let Some(event) = self.uploads.take() else { return Ok(false) };
         let outcome = event.map_or(Ok(()), |event| event.wait());
         outcome.map(|()| true).map_err(|it| self.origin.device.failure("finish its work", it))
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn start_data(&mut self, action: Action, work: &mut Workspace) -> Result<()> {
         let mut state = self.device.state.lock();
         self.wait_for_entries(&mut state, &work.items)?;
@@ -199,7 +204,7 @@ impl Submission {
         unsafe { self.copy_and_complete(state, work) }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn enter_region(
         &mut self,
         id: HostAddr,
@@ -294,7 +299,7 @@ impl Submission {
         enqueue(queues.to(device)?)
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn exit_region(&mut self, work: &mut Workspace) -> Result<()> {
         self.wait_for_uploads()?;
         if work.plan.entries() == 0 && self.private_block.is_none() && !self.has_busy_entries {
@@ -312,7 +317,7 @@ impl Submission {
     }
 
     /// Returns whether it had to wait.
-    #[inline]
+    #[inline(always)]
     fn wait_for_entries(&self, state: &mut Locked<'_>, items: &[MapItem]) -> Result<bool> {
         let blocker =
             |it: &State| it.table.blocker(items).or(it.inspecting.then_some(Owner::NO_QUEUE));
@@ -321,9 +326,14 @@ impl Submission {
         Ok(waited)
     }
 
-    #[inline]
+    #[inline(always)]
     fn plan_entry(&mut self, state: &mut Locked<'_>, work: &mut Workspace) -> Result<()> {
         let Workspace { items, translations, plan, queues, .. } = work;
+        if items.is_empty() {
+            plan.clear();
+            translations.clear();
+            return Ok(());
+        }
         let (location, always_attach) = (self.origin.location, self.device.settings.always_attach);
         let State { table, sharing, unified, .. } = &mut **state;
         table.begin_entering(
@@ -349,7 +359,7 @@ impl Submission {
     }
 
     /// If that takes the driver, planning pauses with all of its entries busy and the state unlocked.
-    #[inline]
+    #[inline(always)]
     fn prepare_storage(
         &mut self,
         state: &mut Locked<'_>,
@@ -396,7 +406,7 @@ impl Submission {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn describe_left(&self, state: &State, plan: &mut Plan) {
         if self.began.is_some() {
             state.table.describe_left(plan);
@@ -404,7 +414,7 @@ impl Submission {
     }
 
     /// Runs the plan's steps at once if none of them can block, and returns whether it has.
-    #[inline]
+    #[inline(always)]
     unsafe fn copy_under_lock(&self, plan: &Plan, queues: &mut Queues) -> Result<bool> {
         let device = self.device;
         let is_brief = || {
@@ -415,7 +425,7 @@ impl Submission {
         if trace::needs(Needs::WAITS) || (plan.work > 0 && !is_brief()) {
             return Ok(false);
         }
-        if !plan.steps.is_empty() {
+        if plan.work > 0 || self.began.is_some() || trace::needs(Needs::COUNTS) {
             let queue = queues.to(device)?;
             // SAFETY: the caller of `start` promised the items. The queue is idle, so by the device's
             // capability each copy has ended when its call returns.
@@ -428,7 +438,7 @@ impl Submission {
     }
 
     /// The last copies of a construct.
-    #[inline]
+    #[inline(always)]
     unsafe fn copy_and_complete(
         &mut self,
         mut state: Locked<'_>,
@@ -462,14 +472,13 @@ impl Submission {
         queues.to(self.device)
     }
 
-    #[inline]
+    #[inline(always)]
     fn complete(&mut self, mut state: Locked<'_>, work: &Workspace) {
         self.end_busy(&mut state, &work.plan);
         if matches!(self.construct, Construct::Target | Construct::ExitData) {
-            memory::release(self.device, &mut state, |table, release| {
-                self.private_block.map(&mut *release);
-                table.sweep(&work.plan, release);
-            });
+            let (table, mut release) = memory::releasing(self.device, &mut state);
+            self.private_block.map(&mut release);
+            table.sweep(&work.plan, release);
         }
         memory::unlock(self.device, state);
         self.report_left(work);
@@ -480,7 +489,7 @@ impl Submission {
         self.has_busy_entries = true;
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_busy(&mut self, state: &mut State, plan: &Plan) {
         if std::mem::take(&mut self.has_busy_entries) {
             state.table.clear_busy(plan, self.owner);
@@ -489,12 +498,17 @@ impl Submission {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn report_left(&mut self, work: &Workspace) {
         self.next = Next::Nothing;
-        let (Some(start), origin, construct) = (self.began, self.origin, self.construct) else {
-            return;
-        };
+        if let Some(start) = self.began {
+            self.announce_left(start, work);
+        }
+    }
+
+    #[cold]
+    fn announce_left(&self, start: u64, work: &Workspace) {
+        let (origin, construct) = (self.origin, self.construct);
         if self.private_block.is_some() {
             private::report_freed(&work.items, &work.translations, origin);
         }

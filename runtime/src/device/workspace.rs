@@ -48,16 +48,21 @@ pub(super) struct Queues(Vec<Option<(&'static Device, Queue)>>);
 
 impl Queues {
     /// The first call for a device may reach its driver.
-    #[inline]
+    #[inline(always)]
     pub fn to(&mut self, device: &'static Device) -> Result<&mut Queue> {
         let number = device.description.number as usize;
-        if self.0.len() <= number {
-            self.0.resize_with(number + 1, || None);
+        if self.0.get(number).is_none_or(Option::is_none) {
+            self.add(device)?;
         }
-        match &mut self.0[number] {
-            Some((_, queue)) => Ok(queue),
-            vacant => Ok(&mut vacant.insert((device, device.take_queue()?)).1),
-        }
+        Ok(&mut self.0[number].as_mut().expect("it has just been added").1)
+    }
+
+    #[cold]
+    fn add(&mut self, device: &'static Device) -> Result<()> {
+        let number = device.description.number as usize;
+        self.0.resize_with(self.0.len().max(number + 1), || None);
+        self.0[number] = Some((device, device.take_queue()?));
+        Ok(())
     }
 }
 

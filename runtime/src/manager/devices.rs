@@ -109,6 +109,16 @@ impl Devices {
         }
     }
 
+    #[inline]
+    fn get_with_images(&'static self, number: i64) -> Result<Option<&'static Device>> {
+        let Some(open) = self.get(number)? else { return Ok(None) };
+        if !open.is_current() {
+            open.load_pending_images()?;
+            checkpoint_at_exit();
+        }
+        Ok(Some(&open.device))
+    }
+
     /// OpenMP lets a construct fall back to the host unless offloading is mandatory.
     #[cold]
     fn allow_fallback(&self) -> Result<()> {
@@ -179,12 +189,7 @@ pub fn device_for_routine(number: i64) -> Result<Option<&'static Device>> {
 /// The same with every registered image loaded, which is what makes their globals present.
 #[inline]
 pub fn device_with_images(number: i64) -> Result<Option<&'static Device>> {
-    let Some(open) = devices()?.get(number)? else { return Ok(None) };
-    if !open.is_current() {
-        open.load_pending_images()?;
-        checkpoint_at_exit();
-    }
-    Ok(Some(&open.device))
+    devices()?.get_with_images(number)
 }
 
 /// The device of a construct; `None` for the host.
@@ -194,7 +199,11 @@ pub fn device_for_construct(number: i64) -> Result<Option<&'static Device>> {
     if devices.slots.is_empty() {
         return devices.allow_fallback().map(|()| None);
     }
-    device_with_images(if number == DEFAULT_DEVICE { libomp::default_device() } else { number })
+    devices.get_with_images(if number == DEFAULT_DEVICE {
+        libomp::default_device()
+    } else {
+        number
+    })
 }
 
 pub fn dump_tables() -> Result<()> {

@@ -1,25 +1,31 @@
-//! A vector of slots that are found by number.
+//! Room for the slots of a large table.
+//!
+//! With small pages, faults and TLB misses make a new entry of such a table up to a quarter dearer.
 
-/// An arena this large is likely to grow much larger.
+use ompzc_native::heap::prefer_huge_pages;
+use slab::Slab;
+
+/// A slab this large is likely to grow much larger.
 const LARGE_BYTES: usize = 128 << 10;
 /// It then reserves this much address space, which costs no memory until it is used.
 const RESERVED_BYTES: usize = 128 << 20;
 
-/// Appends a slot and returns its number.
+/// Returns the slot's number.
 #[inline]
-pub(super) fn push<T>(slots: &mut Vec<T>, slot: T) -> u32 {
-    if slots.len() == slots.capacity() && size_of_val(&slots[..]) >= LARGE_BYTES {
+pub(super) fn insert<T>(slots: &mut Slab<T>, slot: T) -> u32 {
+    if slots.len() == slots.capacity() && slots.len() * size_of::<T>() >= LARGE_BYTES {
         grow(slots);
     }
-    slots.push(slot);
-    (slots.len() - 1) as u32
+    slots.insert(slot) as u32
 }
 
-/// With small pages, faults and TLB misses would be most of what an entry of a large table costs.
 #[cold]
-fn grow<T>(slots: &mut Vec<T>) {
-    if slots.try_reserve(slots.len().max(RESERVED_BYTES / size_of::<T>())).is_ok() {
-        let bytes = (slots.capacity() * size_of::<T>()) as u64;
-        ompzc_native::heap::prefer_huge_pages(slots.as_ptr() as u64, bytes);
+fn grow<T>(slots: &mut Slab<T>) {
+    let more = slots.len().max(RESERVED_BYTES / size_of::<T>());
+    // `Slab::reserve` aborts where address space is short, so the request is tried out first.
+    if Vec::<T>::new().try_reserve(2 * more).is_ok() {
+        slots.reserve(more);
+        let start = std::ptr::from_ref(&slots[0]) as u64;
+        prefer_huge_pages(start, (slots.capacity() * size_of::<T>()) as u64);
     }
 }

@@ -1,9 +1,10 @@
 //! An ordered map from addresses to small values: a B+ tree whose nodes live in one arena.
 //!
-//! The standard `BTreeMap` allocates and frees nodes as entries come and go, which a warm launch
-//! must not do. Here freed nodes are reused. A node goes when it is empty; none is ever merged.
+//! With the standard `BTreeMap`, mapping one more of 100,000 ranges takes over half as long again,
+//! and a warm launch would allocate. A node goes when it is empty; none is ever merged.
 
 use super::arena;
+use slab::Slab;
 use std::cell::Cell;
 
 const WIDTH: usize = 32;
@@ -23,7 +24,7 @@ type Pair = (u64, u32);
 #[repr(C)]
 struct Node {
     len: u32,
-    /// Neighbouring leaves. `next` also links free nodes.
+    /// Neighbouring leaves.
     previous: u32,
     next: u32,
     keys: [u64; WIDTH],
@@ -34,11 +35,9 @@ impl Node {
     const EMPTY: Self =
         Self { len: 0, previous: NONE, next: NONE, keys: [PADDING; WIDTH], values: [0; WIDTH] };
 
-    /// How many keys are at most `key`. It has no branch to mispredict, and its first step loads
-    /// all of the node's cache lines at once.
+    /// How many keys are at most `key`. It has no branch to mispredict.
     #[inline]
     fn rank(&self, key: u64) -> usize {
-        std::hint::black_box([self.values[0], self.values[WIDTH / 2], self.values[WIDTH - 1]]);
         let groups = (1..WIDTH / GROUP).filter(|group| self.keys[group * GROUP - 1] <= key).count();
         let start = groups * GROUP;
         start + self.keys[start..start + GROUP].iter().filter(|&&other| other <= key).count()
@@ -73,11 +72,10 @@ impl Node {
 type Path = [(u32, u8); MAX_HEIGHT];
 
 pub(super) struct OrderedIndex {
-    nodes: Vec<Node>,
+    nodes: Slab<Node>,
     root: u32,
     /// Levels of inner nodes.
     height: usize,
-    free: u32,
     /// The last leaf that a search reached, and the keys that belong in it. A look-up is usually
     /// followed by a change at the same place, or by a look-up nearby.
     finger: Cell<Finger>,
@@ -93,16 +91,13 @@ struct Finger {
 
 impl Default for OrderedIndex {
     fn default() -> Self {
-        Self { nodes: vec![Node::EMPTY], root: 0, height: 0, free: NONE, finger: Cell::default() }
+        let mut nodes = Slab::new();
+        let root = arena::insert(&mut nodes, Node::EMPTY);
+        Self { nodes, root, height: 0, finger: Cell::default() }
     }
 }
 
 impl OrderedIndex {
-    #[inline]
-    pub fn is_one_node(&self) -> bool {
-        self.height == 0
-    }
-
     /// The last pair whose key is at most `key`, and the first whose key is above it.
     #[inline]
     pub fn around(&self, key: u64) -> (Option<Pair>, Option<Pair>) {
@@ -268,16 +263,11 @@ impl OrderedIndex {
     }
 
     fn adopt(&mut self, node: Node) -> u32 {
-        if self.free == NONE {
-            return arena::push(&mut self.nodes, node);
-        }
-        let id = self.free;
-        self.free = std::mem::replace(self.node_mut(id), node).next;
-        id
+        arena::insert(&mut self.nodes, node)
     }
 
     fn discard(&mut self, id: u32) {
-        self.node_mut(id).next = std::mem::replace(&mut self.free, id);
+        self.nodes.remove(id as usize);
     }
 
     #[inline]
@@ -333,7 +323,7 @@ mod tests {
         let mut churn = |from: u64| {
             (from..from + 5000).for_each(|key| index.insert(key, 0));
             (from..from + 5000).for_each(|key| index.remove(key));
-            (index.nodes.len(), index.height)
+            (index.nodes.capacity(), index.nodes.len(), index.height)
         };
         assert_eq!(churn(0), churn(1 << 40));
     }

@@ -49,7 +49,7 @@ impl Plan {
     }
 
     #[inline]
-    pub(super) fn clear(&mut self) {
+    pub fn clear(&mut self) {
         self.clear_steps();
         self.resolved.clear();
         self.used.clear();

@@ -1,5 +1,6 @@
-//! The table of one device: disjoint host ranges, found in order, or by a hash if used lately.
+//! The table of one device: disjoint host ranges, in order.
 
+use super::arena;
 use super::entry::{ConstructFlags, Entry, EntryFlags, EntryId, Mapping, Storage, Translation};
 use super::index::OrderedIndex;
 use super::item::MapItem;
@@ -7,19 +8,12 @@ use super::plan::{Plan, Use};
 use crate::base::address::{DeviceAddr, HostAddr, HostRange};
 use crate::pool::Block;
 use hashbrown::HashMap;
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
-
-/// `recent` stays small enough for the processor's cache. A hash of all entries would cost each one
-/// more cache misses to make and remove than it saves.
-const RECENT_ENTRIES: usize = 400;
 
 #[derive(Default)]
 pub struct Table {
     pub(super) entries: slab::Slab<Entry>,
-    /// Entries that were lately found by their start. One may have gone since, so a hit is checked.
-    recent: RefCell<HashMap<HostAddr, EntryId>>,
     in_order: OrderedIndex,
     /// The host addresses of attached pointers. Transfers leave them out.
     pub(super) attached: OrderedIndex,
@@ -80,22 +74,7 @@ impl Table {
             true => Found::Inside(id),
             false => Found::Overlapping(id),
         };
-        // A table that fits in one node is searched faster than a key is hashed.
-        let mut recent = (!self.in_order.is_one_node()).then(|| self.recent.borrow_mut());
-        if let Some(&id) = recent.as_ref().and_then(|recent| recent.get(&range.begin))
-            && self.get(id).is_some_and(|entry| entry.host.begin == range.begin)
-        {
-            return classify(id);
-        }
         let (floor, above) = self.in_order.around(range.begin.0);
-        if let Some((recent, (_, id))) =
-            recent.as_mut().zip(floor.filter(|it| it.0 == range.begin.0))
-        {
-            if recent.len() == RECENT_ENTRIES {
-                recent.clear();
-            }
-            recent.insert(range.begin, EntryId(id));
-        }
         match (floor.map(|(_, id)| EntryId(id)), above) {
             (Some(id), _) if range.begin < self[id].host.end => classify(id),
             (_, Some((start, id))) if start < range.end.0 => Found::Overlapping(EntryId(id)),
@@ -128,7 +107,7 @@ impl Table {
 
     #[inline]
     pub(super) fn insert(&mut self, entry: Entry) -> EntryId {
-        let id = EntryId(self.entries.insert(entry) as u32);
+        let id = EntryId(arena::insert(&mut self.entries, entry));
         self.in_order.insert(entry.host.begin.0, id.0);
         id
     }
