@@ -87,6 +87,18 @@ static void many_regions_share_their_arrays(void) {
   CHECK(!PRESENT(input) && !PRESENT(sums));
 }
 
+// Together they map 80 MiB, and each takes far longer to run than to begin.
+static void regions_that_do_not_all_fit_at_once(void) {
+  static int data[40][LARGE];
+  for (int i = 0; i < 40; i++) {
+    int *own = data[i];
+#pragma omp target nowait map(from : own[0 : LARGE])
+    for (int j = 0; j < 30 * LARGE; j++) ((volatile int *)own)[j % LARGE] = i;
+  }
+#pragma omp taskwait
+  for (int i = 0; i < 40; i++) CHECK(data[i][9] == i);
+}
+
 static void dependences_order_copies_and_kernels(void) {
   static int large[LARGE];
   struct { int step; } by = {3};
@@ -199,6 +211,7 @@ static void exit_from_another_thread_waits(void) {
 }
 
 MAIN(CASE(waiting_regions_hold_no_thread), CASE(a_copy_overlaps_a_running_kernel),
-     CASE(many_regions_share_their_arrays), CASE(dependences_order_copies_and_kernels),
+     CASE(many_regions_share_their_arrays), CASE(regions_that_do_not_all_fit_at_once),
+     CASE(dependences_order_copies_and_kernels),
      CASE(whatever_could_see_deferred_work_waits_for_it), CASE(a_kernel_with_a_host_pointer_is_not_deferred),
      CASE(deferred_work_keeps_its_data), CASE(exit_waits), CASE(exit_from_another_thread_waits))

@@ -67,6 +67,24 @@ fn a_deferred_construct_returns_at_once_and_the_host_cannot_tell() {
 }
 
 #[test]
+fn deferred_work_outlives_its_library() {
+    let build = || Build::new("libraries/deferred.c").compiler(Compiler::Ompzc);
+    let library = build().shared_library("deferred").flags(["-DLIBRARY"]).build();
+    let program = build().build();
+    let outcome =
+        deferring(&program).args([&library.path]).traced_as_kernels(Driver::DebianPocl, false);
+    assert!(outcome.events("ran")[0]["location"].to_string().contains("deferred.c:14"));
+}
+
+#[test]
+fn suspended_regions_leave_room_on_the_device() {
+    let program = kernels("asynchrony.c");
+    let run = program.run().args(["regions_that_do_not_all_fit_at_once"]).pose("discrete");
+    let run = run.env("OMPZC_TEST_MEMORY", (32 << 20).to_string());
+    run.env("LIBOMP_NUM_HIDDEN_HELPER_THREADS", "3").passes_as_kernels(Driver::quickest(), false);
+}
+
+#[test]
 fn random_sequences_give_the_same_answers_with_deferred_waits() {
     let program = kernels("random_sequence.c");
     for seed in ["1", "2", "3"] {

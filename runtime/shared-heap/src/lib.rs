@@ -91,7 +91,7 @@ unsafe extern "C" fn free(block: *mut c_void) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn malloc_usable_size(block: *mut c_void) -> usize {
-    // SAFETY: as for `free`.
+    // SAFETY: a block that is not ours is the next allocator's.
     let ask_next = || next().map(|next| unsafe { (next.malloc_usable_size)(block) });
     served::capacity(block).or_else(ask_next).unwrap_or(0)
 }
@@ -113,7 +113,7 @@ unsafe extern "C" fn realloc(block: *mut c_void, bytes: usize) -> *mut c_void {
         None => match served::allocate(bytes, 1) {
             Some(moved) => moved,
             None => {
-                // SAFETY: as for `free`.
+                // SAFETY: a block that is not ours is the next allocator's.
                 return next().map_or(null_mut(), |next| unsafe { (next.realloc)(block, bytes) });
             }
         },
@@ -130,6 +130,6 @@ unsafe extern "C" fn realloc(block: *mut c_void, bytes: usize) -> *mut c_void {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn reallocarray(block: *mut c_void, count: usize, size: usize) -> *mut c_void {
-    // SAFETY: the caller's promise. No allocator has `usize::MAX` bytes, so an overflow fails.
+    // SAFETY: the caller promises a live block. No allocator has `usize::MAX` bytes, so an overflow fails.
     unsafe { realloc(block, count.saturating_mul(size)) }
 }

@@ -55,7 +55,7 @@ fn search() -> Option<&'static Functions> {
 /// # Safety
 /// `F` is a pointer to a function of that definition's type.
 pub unsafe fn find<F>(name: &CStr) -> Option<F> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller promises the type of the function with this name.
     unsafe {
         let address = libc::dlsym(libc::RTLD_NEXT, name.as_ptr());
         (!address.is_null()).then(|| std::mem::transmute_copy(&address))

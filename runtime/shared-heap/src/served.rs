@@ -96,7 +96,7 @@ fn allocate_large(bytes: usize, alignment: usize) -> Option<*mut c_void> {
     }
     // Exit handlers run in reverse, so this one precedes those that the driver has by now.
     static CLOSE_AT_EXIT: Once = Once::new();
-    // SAFETY: as for the fork handlers.
+    // SAFETY: the handler lives as long as the process, like any preloaded library.
     CLOSE_AT_EXIT.call_once(|| _ = unsafe { libc::atexit(close) });
     let address = origin.next_multiple_of(alignment);
     let served = Served { origin, capacity: origin + padded - address };

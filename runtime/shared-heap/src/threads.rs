@@ -26,11 +26,11 @@ unsafe extern "C" fn pthread_create(
         return libc::EAGAIN;
     };
     if !served::is_inside_runtime() {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller promises what `pthread_create` demands of these arguments.
         return unsafe { create(thread, attributes, routine, argument) };
     }
     let start = Box::into_raw(Box::new((routine, argument)));
-    // SAFETY: the caller's promise; the new thread owns `start`, if there is one.
+    // SAFETY: the caller promises the thread and its attributes; a new thread owns `start`.
     unsafe {
         let code = create(thread, attributes, start_driver_thread, start.cast());
         if code != 0 {

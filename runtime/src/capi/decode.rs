@@ -151,7 +151,7 @@ impl Arrays {
         // SAFETY: the caller of `decode` promised the compiler's arrays. Such an item's `begin` leads to its dimensions.
         let (raw, all) =
             unsafe { (self.raw(item.position as usize), (0..count).map(|it| self.raw(it))) };
-        // SAFETY: as above. Reading stops just past the closing record, still in the caller's stack.
+        // SAFETY: reading stops just past the closing record, which is still in the caller's stack.
         let record = |index| unsafe { raw.begin.cast::<Dimension>().add(index).read() };
         let text = item.name.expression();
         let section = Section::read(raw.size as u64, text.as_deref(), record).map_err(refused)?;

@@ -105,7 +105,7 @@ pub unsafe extern "C" fn __tgt_interop_init(
 ) {
     // SAFETY: the C contract.
     guarded_at(unsafe { location(ident) }, || {
-        // SAFETY: as above.
+        // SAFETY: the C contract: the list has `count` dependences, and the thread is this one.
         unsafe { libomp::wait_for(thread, count, dependences) };
         *object = match devices::device_for_construct(device.into())? {
             Some(device) => Box::into_raw(Box::new(Interop::new(device, kind == TARGET_SYNC)?)),

@@ -127,7 +127,12 @@ impl Device {
     /// A suspended construct is resumed here, since all the threads that would poll it may be waiting.
     #[cold]
     fn wait_once(&self, state: &mut Locked<'_>, owner: Owner) -> Result<()> {
-        match state.suspended.iter().find(|it| it.0 == owner).map(|it| Arc::clone(&it.1)) {
+        match state
+            .suspended
+            .iter()
+            .find(|it| it.owner == owner)
+            .map(|it| Arc::clone(&it.construct))
+        {
             Some(construct) => MutexGuard::unlocked(state, move || construct.free_entries())?,
             None => self.changed.wait(state),
         }

@@ -6,7 +6,7 @@
 use super::context::Device;
 use super::lock::Mutex;
 use super::queue::Queue;
-use super::state::Resume;
+use super::state::{Resume, Suspension};
 use super::submission::{Request, Submission};
 use super::workspace::Workspace;
 use crate::base::error::Result;
@@ -25,6 +25,9 @@ const BRIEF: Duration = Duration::from_millis(1);
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
 /// Each has a queue of its own, for which a driver keeps memory.
 const MOST_SUSPENDED: usize = 64;
+/// Together they allocate at most this share of the device's memory, so that a program whose regions
+/// fit a few at a time does not run out.
+const MEMORY_SHARE: u64 = 8;
 
 /// Runs a construct on the workspace's items, to its end.
 ///
@@ -59,12 +62,16 @@ pub unsafe fn run_or_suspend(
     // SAFETY: it has been started on this workspace.
     let Some(event) = unsafe { advance(&mut submission, work, true) }? else { return Ok(None) };
     // What is queued points only into the workspace's vectors, whose contents do not move with it.
-    let (owner, work, polled) = (submission.owner, std::mem::take(work), Instant::now());
+    let (work, polled) = (std::mem::take(work), Instant::now());
+    let Submission { owner, allocated_bytes: bytes, .. } = submission;
     let waiting = Waiting { submission, work, event, polled, _in_flight: InFlight::new() };
     let suspended = Arc::new(Suspended(Mutex::new(Some(waiting))));
     let mut state = device.state.lock();
-    state.suspended.push((owner, suspended.clone()));
-    let is_one_too_many = state.suspended.len() > MOST_SUSPENDED;
+    state.suspended.push(Suspension { owner, bytes, construct: suspended.clone() });
+    let (count, bytes) =
+        (state.suspended.len(), state.suspended.iter().map(|it| it.bytes).sum::<u64>());
+    let is_one_too_many = count > MOST_SUSPENDED
+        || (count > 1 && bytes > device.description.info.total_bytes / MEMORY_SHARE);
     drop(state);
     device.changed.notify_all();
     if is_one_too_many {
@@ -183,7 +190,7 @@ fn resume(slot: &mut Option<Waiting>, may_suspend: bool) -> Result<bool> {
         return Ok(false);
     }
     // Before its queue, and with that its number, can go to another construct.
-    device.state.lock().suspended.retain(|it| it.0 != owner);
+    device.state.lock().suspended.retain(|it| it.owner != owner);
     *slot = None;
     Ok(true)
 }

@@ -56,7 +56,7 @@ fn read(address: u64) -> u8 {
 }
 
 fn write(address: u64, value: u8) {
-    // SAFETY: as for `read`.
+    // SAFETY: loom fails the test if another thread may be using the byte.
     cell(address).with_mut(|byte| unsafe { *byte = value });
 }
 
@@ -226,7 +226,7 @@ impl Thread {
 
     fn start_nowait(&mut self, array: HostAddr, byte: u64, flags: MapFlags) -> Arc<Suspended> {
         let request = self.request(REGION, item(array, byte, flags), true);
-        // SAFETY: as for `run`.
+        // SAFETY: the fake touches no real memory.
         let started = unsafe { executor::run_or_suspend(self.device, &request, &mut self.work) };
         started.unwrap().expect("the fake's events never end by themselves")
     }

@@ -73,7 +73,12 @@ pub(super) fn allocate_block(
         MutexGuard::unlocked(state, || device.backlog.drain())?;
         tidy(device, state);
     }
-    let block = pool::allocate(&mut Unlocking { device, state }, placement);
+    let mut block = pool::allocate(&mut Unlocking { device, state }, placement);
+    // A driver may hold on to what has been freed until the kernels that were running then have ended.
+    if block.is_err() && !device.backlog.is_empty() {
+        MutexGuard::unlocked(state, || device.backlog.drain())?;
+        block = pool::allocate(&mut Unlocking { device, state }, placement);
+    }
     Ok(block.inspect(|&block| debug_fill(device, state, block, FRESH_BYTE)))
 }
 

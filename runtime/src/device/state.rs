@@ -28,13 +28,20 @@ pub(super) struct State {
     pub freeing: u32,
 
     /// `nowait` constructs that no thread is inside.
-    pub suspended: Vec<(Owner, Arc<dyn Resume>)>,
+    pub suspended: Vec<Suspension>,
     /// An observer with checkpoints is following one construct, and the others wait.
     pub inspecting: bool,
     /// Live interop objects, through which the program can see the device's work at any time.
     pub interop_objects: u32,
     /// `omp_target_is_accessible` has said yes, so a kernel may use host memory that is not mapped.
     pub host_memory_offered: bool,
+}
+
+pub(super) struct Suspension {
+    pub owner: Owner,
+    /// In the blocks that the construct has allocated.
+    pub bytes: u64,
+    pub construct: Arc<dyn Resume>,
 }
 
 /// A suspended construct, as a thread that waits for its entries sees it.

@@ -73,6 +73,8 @@ pub(super) struct Submission {
     pub device: &'static Device,
     pub origin: Origin,
     pub owner: Owner,
+    /// The size of the blocks that it has allocated for new entries.
+    pub allocated_bytes: u64,
     construct: Construct,
     next: Next,
     /// When it began, if it is observed.
@@ -101,6 +103,7 @@ impl Submission {
             device,
             origin,
             owner: work.queues.to(device)?.owner,
+            allocated_bytes: 0,
             construct,
             next: Next::Nothing,
             began,
@@ -385,6 +388,7 @@ impl Submission {
             if let Some(wanted) = state.table.wanted_block(plan, index) {
                 let block = allocate(state, wanted)?;
                 state.table.supply_block(plan, index, block);
+                self.allocated_bytes += wanted.0.bytes;
             }
         }
         if self.construct == Construct::Target {
