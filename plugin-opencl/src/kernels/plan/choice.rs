@@ -216,7 +216,9 @@ mod tests {
             let on_device = |_: &Formula, need| (need == Need::WorthWaiting).then_some(8);
             Choice::make(&kernel, &GPU, &request, on_device).unwrap().variant == 1
         };
-        assert!(is_flat(true, None) && is_flat(false, Some(LONG_LOOP)));
-        assert!(!is_flat(false, None) && !is_flat(false, Some(1000)));
+        assert!(is_flat(true, Some(1000)) && is_flat(false, Some(LONG_LOOP)));
+        assert!(!is_flat(false, Some(1000)));
+        // With no trip count, the kernel might never read its bounds.
+        assert!(!is_flat(true, None));
     }
 }

@@ -78,7 +78,7 @@ mod tests {
         let mut kernel = Kernel::default();
         kernel.parallelism.any_teams = true;
         let teams = |machine, threads, thread_limit| {
-            let geometry = Geometry { teams: 1, threads, ..Geometry::default() };
+            let geometry = Geometry { teams: 1, threads, trip_count: 100, ..Geometry::default() };
             Request::new(&geometry, TeamSettings { thread_limit, ..SET }, &kernel, machine).teams
         };
         assert_eq!(teams(&CPU, 0, None), None);
