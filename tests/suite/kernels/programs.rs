@@ -176,7 +176,8 @@ fn local_objects_may_escape_or_have_any_size() {
 fn vectorised_loops_agree_with_the_host() {
     let program = kernels("kernels/vectors.c").flags(["-O2", "-Wno-pass-failed"]).build();
     on_every_driver(&program, &[]);
-    assert!(inspect(&program, &["--source"]).contains("any_float8 *"));
+    let source = inspect(&program, &["--source"]);
+    assert!(source.contains("any_float16 *") && source.contains("any_float4 *"));
 }
 
 #[test]
