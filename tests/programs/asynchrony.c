@@ -3,6 +3,7 @@
 // not wait sees stale data.
 #include "check.h"
 #include <pthread.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { N = 64, LARGE = 1 << 19 };
@@ -87,16 +88,23 @@ static void many_regions_share_their_arrays(void) {
   CHECK(!PRESENT(input) && !PRESENT(sums));
 }
 
-// Together they map 80 MiB, and each takes far longer to run than to begin.
+// Together they map more than twice the machine's memory, and touch none of it.
 static void regions_that_do_not_all_fit_at_once(void) {
-  static int data[40][LARGE];
-  for (int i = 0; i < 40; i++) {
-    int *own = data[i];
-#pragma omp target nowait map(from : own[0 : LARGE])
-    for (int j = 0; j < 30 * LARGE; j++) ((volatile int *)own)[j % LARGE] = i;
+  enum { REGIONS = 60 };
+  size_t bytes = sysconf(_SC_PHYS_PAGES) / 25 * sysconf(_SC_PAGESIZE);
+  char *all = mmap(NULL, REGIONS * bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  CHECK(all != MAP_FAILED);
+  close_gate();
+  volatile int *is_open = gate, *started = result;
+  for (int i = 0; i < REGIONS; i++) {
+    char *own = all + i * bytes;
+#pragma omp target nowait is_device_ptr(is_open, started) map(alloc : own[0 : bytes])
+    for (*started = own != NULL; !*is_open;) {}
   }
+  while (!*started) usleep(1000);
+  usleep(200000);
+  *gate = 1;
 #pragma omp taskwait
-  for (int i = 0; i < 40; i++) CHECK(data[i][9] == i);
 }
 
 static void dependences_order_copies_and_kernels(void) {

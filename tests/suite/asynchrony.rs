@@ -79,8 +79,7 @@ fn deferred_work_outlives_its_library() {
 #[test]
 fn suspended_regions_leave_room_on_the_device() {
     let program = kernels("asynchrony.c");
-    let run = program.run().args(["regions_that_do_not_all_fit_at_once"]).pose("discrete");
-    let run = run.env("OMPZC_TEST_MEMORY", (32 << 20).to_string());
+    let run = program.run().args(["regions_that_do_not_all_fit_at_once"]);
     run.env("LIBOMP_NUM_HIDDEN_HELPER_THREADS", "3").passes_as_kernels(Driver::quickest(), false);
 }
 
