@@ -3,6 +3,7 @@
 use super::block::{Block, Request};
 use super::choice::{Backend, Choice};
 use super::features::Features;
+use super::holders::{Holder, Holders};
 use super::index::{BlockIndex, List};
 use super::session::Session;
 use super::slabs::{Freed, SHORT_LIST, Slabs};
@@ -12,7 +13,10 @@ use opencl3::context::Context;
 use opencl3::device::Device;
 use opencl3::platform::Platform;
 use parking_lot::Mutex;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
+
+/// Other threads may take what has been released for an allocation, so one retry is not enough.
+const MAX_RETRIES: usize = 8;
 
 pub struct Memory {
     platform: Platform,
@@ -26,6 +30,7 @@ pub struct Memory {
     /// For each [`MemoryKind`].
     slabs: [Mutex<Slabs>; 3],
     placeholders: Mutex<Vec<Block>>,
+    holders: Holders,
 }
 
 /// Device memory that the plugin uses itself. No unfinished work may use it when it is dropped.
@@ -58,6 +63,7 @@ impl Memory {
             blocks: Arc::default(),
             slabs: Default::default(),
             placeholders: Mutex::default(),
+            holders: Holders::default(),
         }
     }
 
@@ -117,7 +123,48 @@ impl Memory {
         let request = Request { backend, kind, bytes };
         match self.cut_from_slab(request) {
             Some(address) => Ok(address),
-            None => self.allocate_whole(request),
+            None => self.allocate_or_reclaim(request),
+        }
+    }
+
+    pub fn add_holder(&self, holder: Weak<dyn Holder>) {
+        self.holders.add(holder);
+    }
+
+    fn allocate_or_reclaim(&self, request: Request) -> Result<u64> {
+        for _ in 0..MAX_RETRIES {
+            let releases = self.blocks.releases();
+            match self.allocate_whole(request) {
+                Err(cause)
+                    if cause.kind == ErrorKind::OutOfMemory
+                        && request.bytes <= self.block_limit(request.backend)? =>
+                {
+                    self.reclaim();
+                    if self.blocks.releases() == releases {
+                        return Err(cause);
+                    }
+                }
+                outcome => return outcome,
+            }
+        }
+        self.allocate_whole(request)
+    }
+
+    /// Gets back what the queues hold. It waits only for those that may hold something.
+    fn reclaim(&self) {
+        for holder in self.holders.all() {
+            if holder.scratch_bytes() > 0 || self.blocks.has_freed_blocks() {
+                holder.release_memory();
+            }
+        }
+    }
+
+    /// Keeps the queues' scratch blocks within half of the device. A driver may accept more than it
+    /// has room for, and fail only when the kernel runs.
+    pub fn make_room_for_scratch(&self, bytes: u64) {
+        let held: u64 = self.holders.all().iter().map(|holder| holder.scratch_bytes()).sum();
+        if held.saturating_add(bytes) > self.features.total_bytes / 2 {
+            self.reclaim();
         }
     }
 
@@ -149,7 +196,7 @@ impl Memory {
     }
 
     pub fn allocate_owned(&self, bytes: u64) -> Result<OwnedBlock> {
-        let address = self.allocate_whole(Request {
+        let address = self.allocate_or_reclaim(Request {
             backend: self.choice.device,
             kind: MemoryKind::Device,
             bytes,

@@ -9,6 +9,7 @@ use ompzc_plugin_api::MemoryKind;
 use parking_lot::{Mutex, RwLock};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// The blocks that a kernel which may follow any pointer is told about one by one. USM needs no list.
 #[derive(Clone, Copy)]
@@ -37,6 +38,7 @@ impl List {
 pub struct BlockIndex {
     live: RwLock<Live>,
     leases: Mutex<Leases>,
+    releases: AtomicU64,
 }
 
 #[derive(Default)]
@@ -71,9 +73,26 @@ impl BlockIndex {
         }
         drop(live);
         let unleased = self.leases.lock().keep_if_leased(block);
-        // The driver is called with no lock held.
-        drop(unleased);
+        self.release(unleased);
         true
+    }
+
+    /// Calls the driver, so no lock may be held.
+    fn release(&self, blocks: impl IntoIterator<Item = Arc<Block>>) {
+        for block in blocks {
+            drop(block);
+            self.releases.fetch_add(1, Ordering::Release);
+        }
+    }
+
+    /// How many blocks have gone back to the driver.
+    pub fn releases(&self) -> u64 {
+        self.releases.load(Ordering::Acquire)
+    }
+
+    /// Whether a lease is keeping a freed block from the driver.
+    pub fn has_freed_blocks(&self) -> bool {
+        !self.leases.lock().freed.is_empty()
     }
 
     /// How much device memory is allocated.
@@ -127,8 +146,7 @@ pub struct Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let unleased = self.index.leases.lock().end(self.epoch);
-        // The driver is called with no lock held.
-        drop(unleased);
+        self.index.release(unleased);
     }
 }
 

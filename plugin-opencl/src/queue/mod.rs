@@ -13,7 +13,7 @@ pub use timeline::SubmissionEvent;
 use crate::driver_queue::DriverQueue;
 use crate::error::not_retryable;
 use crate::lifetime;
-use crate::memory::{Lease, Memory};
+use crate::memory::{Holder, Lease, Memory};
 use ompzc_loader::opencl_image::scratch::{NUMBERS_AT, Needs};
 use ompzc_plugin_api::{Direction, ErrorKind, Result, Transfer};
 use scratch::Scratch;
@@ -25,7 +25,8 @@ pub struct Queue {
     memory: Arc<Memory>,
     commands: DriverQueue,
     timeline: Arc<Timeline>,
-    /// The queue runs its launches in order, so each has this block to itself.
+    /// The queue runs its launches in order, so each has this block to itself. Between submissions
+    /// the timeline has it, so that a thread which finds the device full can free it.
     scratch: Option<Scratch>,
     /// A launch of the open submission may print or fail, and says so in the scratch block.
     may_report: bool,
@@ -37,7 +38,7 @@ impl Queue {
         Self {
             memory: Arc::clone(memory),
             commands: DriverQueue::default(),
-            timeline: Arc::new(Timeline::new(memory)),
+            timeline: Timeline::new(memory),
             scratch: None,
             may_report: false,
             open: Resources::default(),
@@ -81,19 +82,28 @@ impl Queue {
             self.free_scratch()?;
         }
         let scratch = match Scratch::new(&memory, self.commands(), bytes) {
-            Err(cause) if cause.kind == ErrorKind::OutOfMemory && self.free_scratch()? => {
-                Scratch::new(&memory, self.commands(), bytes)
+            // The open submission's lease may be keeping freed blocks.
+            Err(cause) if cause.kind == ErrorKind::OutOfMemory && self.open.lease.is_some() => {
+                self.finish().and_then(|()| Scratch::new(&memory, self.commands(), bytes))
             }
             first_try => first_try,
         }?;
         Ok(self.scratch.insert(scratch).address())
     }
 
-    /// Waits until no scratch block is in use, and frees them all. Returns whether there were any.
-    fn free_scratch(&mut self) -> Result<bool> {
+    /// Waits until no scratch block is in use, and frees them all.
+    fn free_scratch(&mut self) -> Result<()> {
         self.finish()?;
-        let blocks = self.scratch.take().into_iter();
-        Ok(blocks.chain(std::iter::from_fn(|| self.timeline.spare_scratch())).count() > 0)
+        self.scratch = None;
+        self.timeline.release_memory();
+        Ok(())
+    }
+
+    #[inline]
+    fn park_scratch(&mut self) {
+        if let Some(scratch) = self.scratch.take() {
+            self.timeline.park(scratch);
+        }
     }
 
     /// Copies a launch's numbers to the scratch block, for a kernel with too many parameters.
@@ -137,7 +147,11 @@ impl Queue {
             return self.finish().map(|()| None);
         }
         match lifetime::check_driver().and(self.close()).and_then(|()| self.commands.flush()) {
-            Ok(Some(event)) => Ok(Some(self.timeline.push(event, std::mem::take(&mut self.open)))),
+            Ok(Some(event)) => {
+                let event = self.timeline.push(event, std::mem::take(&mut self.open));
+                self.park_scratch();
+                Ok(Some(event))
+            }
             outcome => self.end(outcome.map(drop)).map(|()| None),
         }
     }
@@ -148,6 +162,7 @@ impl Queue {
     pub fn finish(&mut self) -> Result<()> {
         let has_nothing = self.commands().is_idle() && !self.may_report && self.open.is_empty();
         if has_nothing && self.timeline.is_clear() {
+            self.park_scratch();
             return Ok(());
         }
         let closed = self.close();
@@ -156,7 +171,9 @@ impl Queue {
 
     fn end(&mut self, closed: Result<()>) -> Result<()> {
         let ran = closed.and(self.commands.finish()).map_err(not_retryable);
-        self.timeline.finish(std::mem::take(&mut self.open), ran)
+        let outcome = self.timeline.finish(std::mem::take(&mut self.open), ran);
+        self.park_scratch();
+        outcome
     }
 }
 

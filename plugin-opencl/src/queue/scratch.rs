@@ -24,6 +24,7 @@ impl Scratch {
     /// The block is ready for the later commands of `queue`, and must outlive those so far.
     pub fn new(memory: &Memory, queue: &mut DriverQueue, bytes: u64) -> Result<Self> {
         let bytes = bytes.max(MIN_BYTES);
+        memory.make_room_for_scratch(bytes);
         let block = memory.allocate_owned(bytes.saturating_add(layout::ALIGNMENT))?;
         let scratch = Self { block, bytes, status: vec![0; layout::STATUS_BYTES as usize] };
         // A fill of the process's own heap would wait for the queue's earlier work.

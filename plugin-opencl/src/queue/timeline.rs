@@ -9,7 +9,7 @@ use super::scratch::Scratch;
 use super::submission::{Resources, Submission};
 use crate::driver_queue::{DriverEvent, DriverQueue, Poller};
 use crate::lifetime;
-use crate::memory::Memory;
+use crate::memory::{Holder, Memory};
 use ompzc_plugin_api::{Event, Result};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
@@ -37,15 +37,20 @@ struct State {
     reporting: VecDeque<Arc<Submission>>,
     /// Retired submissions whose failure the runtime may not have read yet.
     failed: Vec<Arc<Submission>>,
+    /// The queue's scratch block between two submissions. Those in flight may be using it.
+    parked_scratch: Option<Scratch>,
     spare_scratch: Vec<Scratch>,
     /// Fetches printed text, without waiting behind the queue's later work.
     reader: DriverQueue,
 }
 
 impl Timeline {
-    pub fn new(memory: &Arc<Memory>) -> Self {
+    pub fn new(memory: &Arc<Memory>) -> Arc<Self> {
         let (state, in_flight, has_failures, poller) = Default::default();
-        Self { memory: Arc::clone(memory), state, in_flight, has_failures, poller }
+        let timeline =
+            Arc::new(Self { memory: Arc::clone(memory), state, in_flight, has_failures, poller });
+        memory.add_holder(Arc::<Self>::downgrade(&timeline));
+        timeline
     }
 
     /// Whether every submission has been retired.
@@ -71,9 +76,17 @@ impl Timeline {
         SubmissionEvent { timeline: Arc::clone(self), submission, has_output }
     }
 
-    /// A scratch block that a retired submission has given back. `None` means: allocate one.
+    /// Keeps the queue's scratch block. All work that uses it has been pushed, or has ended.
+    pub fn park(&self, scratch: Scratch) {
+        self.state.lock().parked_scratch = Some(scratch);
+    }
+
+    /// The parked block, or one that a retired submission has given back. `None` means: allocate one.
     pub fn spare_scratch(&self) -> Option<Scratch> {
         let mut state = self.state.lock();
+        if state.parked_scratch.is_some() {
+            return state.parked_scratch.take();
+        }
         if state.spare_scratch.is_empty()
             && let Some(oldest) = state.reporting.front().cloned()
             && (state.reporting.len() >= MAX_REPORTING || !oldest.event.is_running())
@@ -147,6 +160,32 @@ impl Timeline {
         let earlier = abandoned.and_then(|index| state.failed.remove(index).read());
         self.has_failures.store(!state.failed.is_empty(), Ordering::Relaxed);
         earlier.unwrap_or(own)
+    }
+}
+
+impl Holder for Timeline {
+    fn scratch_bytes(&self) -> u64 {
+        let state = self.state.lock();
+        let reporting = state.in_flight.iter().filter_map(|(_, owned)| owned.reporting.as_ref());
+        let others = state.parked_scratch.iter().chain(&state.spare_scratch);
+        reporting.chain(others).map(Scratch::bytes).sum()
+    }
+
+    fn release_memory(&self) {
+        if lifetime::is_forked() {
+            return;
+        }
+        let last = self.state.lock().in_flight.back().map(|(it, _)| Arc::clone(it));
+        if let Some(last) = last {
+            self.wait(&last);
+        }
+        let mut state = self.state.lock();
+        let is_idle = state.in_flight.is_empty();
+        let blocks =
+            (state.parked_scratch.take_if(|_| is_idle), std::mem::take(&mut state.spare_scratch));
+        // The driver is called with no lock held.
+        drop(state);
+        drop(blocks);
     }
 }
 
