@@ -90,6 +90,11 @@ impl Backlog {
         if is_full { self.wait_for_all(&mut slot) } else { Ok(()) }
     }
 
+    /// For the construct that is being appended, when it has finished the queue.
+    pub fn note_earlier_ended(&self) {
+        self.ended.store(self.position() - 1, Ordering::Release);
+    }
+
     /// Waits for all of it. The table must be unlocked.
     #[inline]
     pub fn drain(&self) -> Result<()> {

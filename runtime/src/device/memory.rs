@@ -9,7 +9,7 @@ use crate::base::source::Name;
 use crate::mapping::{Reach, Table};
 use crate::pool::{self, Block, Placement, Pool};
 use crate::trace::{self, Event};
-use ompzc_plugin_api::{self as api, Capabilities, ErrorKind, MemoryKind};
+use ompzc_plugin_api::{self as api, Capabilities, ErrorKind, MemoryKind, client};
 
 // What `OMPZC_POOL_FILL` writes to a block when it is handed out, and when it comes back.
 const FRESH_BYTE: u8 = 0xA5;
@@ -140,24 +140,43 @@ fn debug_fill(device: &Device, state: &mut Locked<'_>, block: Block, value: u8) 
 }
 
 /// For a plugin's call that allocates past the pool: if the device is full, tries once more with
-/// the pool's idle memory freed. The state must be unlocked.
+/// the pool's idle memory freed. The state and the backlog must be unlocked.
 #[inline]
 pub(super) fn retry_if_full<T>(
     device: &Device,
     mut call: impl FnMut() -> api::Result<T>,
 ) -> api::Result<T> {
-    #[cold]
-    fn trim(device: &Device) {
-        let state = &mut device.state.lock();
-        tidy(device, state);
-        state.pool.trim();
-        pool::Driver::free_evicted(&mut Unlocking { device, state });
-    }
     match call() {
-        Err(cause) if cause.kind == ErrorKind::OutOfMemory => trim(device),
+        // The backlog keeps a failure of its work, for the next wait to report.
+        Err(cause) if cause.kind == ErrorKind::OutOfMemory => _ = device.backlog.drain(),
         outcome => return outcome,
     }
+    trim(device);
     call()
+}
+
+/// As [`retry_if_full`], for a launch on the backlog's queue, whose lock the caller holds.
+#[inline]
+pub(super) fn retry_in_backlog(
+    device: &Device,
+    queue: &mut client::Queue,
+    mut launch: impl FnMut(&mut client::Queue) -> api::Result<()>,
+) -> api::Result<()> {
+    match launch(queue) {
+        Err(cause) if cause.kind == ErrorKind::OutOfMemory => queue.finish()?,
+        outcome => return outcome,
+    }
+    device.backlog.note_earlier_ended();
+    trim(device);
+    launch(queue)
+}
+
+#[cold]
+fn trim(device: &Device) {
+    let state = &mut device.state.lock();
+    tidy(device, state);
+    state.pool.trim();
+    pool::Driver::free_evicted(&mut Unlocking { device, state });
 }
 
 /// `omp_target_alloc` and its kin. `None` when there is not enough memory of that kind.

@@ -41,6 +41,12 @@ impl Queue {
         Self { staged: Some(Staged::default()), ..self }
     }
 
+    /// Whether it is the backlog's.
+    #[inline]
+    pub fn is_staging(&self) -> bool {
+        self.staged.is_some()
+    }
+
     pub fn staged_bytes(&self) -> u64 {
         self.staged.as_ref().map_or(0, |staged| staged.bytes)
     }

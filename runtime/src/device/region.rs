@@ -54,8 +54,9 @@ impl Region {
         let start = |queue: &mut Queue| {
             let image = kernel.image.kind;
             trace::emit(|| Event::Launch { origin, kernel: &kernel.name, image, geometry });
+            let is_deferred = queue.is_staging();
             // SAFETY: the caller promises the arguments.
-            let start = |queue: &mut _| unsafe { self.start(device, &launch, queue) };
+            let start = |queue: &mut _| unsafe { self.start(device, &launch, queue, is_deferred) };
             queue.launch(origin, (&kernel.name, geometry.teams), start)
         };
         match self.exclusion.is_none() {
@@ -73,11 +74,14 @@ impl Region {
         device: &Device,
         launch: &Launch<'_>,
         queue: &mut client::Queue,
+        is_deferred: bool,
     ) -> Result<()> {
         let kernel = &*self.kernel;
-        let mut start = move || {
-            // SAFETY: the caller promises the arguments, and the kernel is of this queue's device.
-            memory::retry_if_full(device, || unsafe { queue.launch(kernel.handle()?, launch) })
+        // SAFETY: the caller promises the arguments, and the kernel is of this queue's device.
+        let launch = |queue: &mut client::Queue| unsafe { queue.launch(kernel.handle()?, launch) };
+        let mut start = move || match is_deferred {
+            true => memory::retry_in_backlog(device, queue, launch),
+            false => memory::retry_if_full(device, || launch(queue)),
         };
         let outcome = match self.in_team && kernel.image.kind == ImageKind::Native {
             true => runner::run_outside_teams(start)?,

@@ -78,6 +78,27 @@ fn idle_blocks_make_room_for_a_launch() {
 }
 
 #[test]
+fn the_scratch_blocks_of_other_queues_make_room() {
+    let program = kernels("memory/held_by_queues.c");
+    // A full pose would end each kernel at its launch.
+    let run = program.run().args(["scratch_of_many_regions"]).env("POCL_MEMORY_LIMIT", "1");
+    run.passes_as_kernels(Driver::DebianPocl, false);
+}
+
+#[test]
+fn blocks_freed_behind_deferred_work_make_room() {
+    let program = kernels("memory/held_by_queues.c");
+    for case in [
+        "a_launch_gets_the_blocks_freed_before_it",
+        "so_does_host_visible_memory",
+        "so_does_it_behind_a_device_pointer",
+    ] {
+        let run = posed(&program, "discrete").env("OMPZC_TEST_MEMORY", (256 << 20).to_string());
+        passes_posed(run.env("OMPZC_DEFER_WAITS", "1").args([case]), "discrete");
+    }
+}
+
+#[test]
 fn a_block_that_nearly_fills_the_device_is_allocated_once() {
     let program = kernels("memory/tight_fit.c");
     let run = posed(&program, "discrete").env("OMPZC_TEST_MEMORY", (62 << 20).to_string());
