@@ -24,6 +24,25 @@ fn a_nowait_region_holds_no_thread_while_it_waits() {
 }
 
 #[test]
+fn a_librarys_regions_are_suspended_only_where_libomp_can_resume_them() {
+    let source = || Build::new("libraries/late.c");
+    let library =
+        source().compiler(Compiler::Ompzc).shared_library("late").flags(["-DLIBRARY"]).build();
+    let host = |flags: &[&str]| source().compiler(Compiler::HostOnly).beside(&library).flags(flags);
+    let path = library.path.to_str().unwrap();
+    for (flags, arguments) in [
+        (&["-fopenmp"][..], &[path][..]),
+        (&["-fopenmp"], &[path, "global"]),
+        (&[], &[path]),
+        (&["-fopenmp", "-DLINKED", "-llate"], &[]),
+    ] {
+        let program = host(flags).build();
+        let run = program.run().env("LIBOMP_NUM_HIDDEN_HELPER_THREADS", "2");
+        run.args(arguments).passes_as_kernels(Driver::DebianPocl, false);
+    }
+}
+
+#[test]
 fn nowait_constructs_overlap_and_keep_their_order() {
     let program = kernels("asynchrony.c");
     let run = || {

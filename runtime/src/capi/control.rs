@@ -8,9 +8,13 @@ use crate::base::source::Location;
 use crate::device::Device;
 use crate::ext::shared_heap;
 use crate::manager::{devices, libraries, startup};
-use crate::os::lifecycle;
+use crate::os::{libomp, lifecycle};
 use crate::trace;
 use std::ffi::{CString, c_int};
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = libomp::note_load;
 
 /// A library's destructors run after the exit handlers and destructors of all that depend on it.
 #[used]

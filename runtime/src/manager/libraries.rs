@@ -5,7 +5,7 @@ use super::{devices, registry, startup};
 use crate::base::address::HostAddr;
 use crate::base::error::Result;
 use crate::device::{Library, loading};
-use crate::os::{lifecycle, process};
+use crate::os::{libomp, lifecycle, process};
 use ompzc_plugin_api::ImageKind;
 
 pub fn register(descriptor: HostAddr) -> Result<()> {
@@ -13,6 +13,7 @@ pub fn register(descriptor: HostAddr) -> Result<()> {
     startup::startup()?;
     let objects = process::Objects::now();
     let library = Library::read(&objects, descriptor)?;
+    libomp::note_dependent(&objects, descriptor);
     if !library.is_executable {
         process::publish_symbols(&objects);
     }

@@ -1,5 +1,7 @@
 //! Calls into the host OpenMP runtime, which is found at run time so that building needs none.
 
+use super::process::{self, Objects};
+use crate::base::address::{HostAddr, HostRange};
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::{NonNull, null_mut};
@@ -41,6 +43,13 @@ struct Polling {
 }
 
 impl Polling {
+    fn finds_our_query(&self) -> bool {
+        static FINDS: OnceLock<bool> = OnceLock::new();
+        let libomp = HostAddr::of(self.handle as *const ());
+        let is_newer = |older: &[HostRange]| !older.iter().any(|extent| extent.holds(libomp));
+        OLDER_OBJECTS.get().is_some_and(|older| *FINDS.get_or_init(|| is_newer(older)))
+    }
+
     fn from(library: &Library) -> Option<Self> {
         // SAFETY: each field has the type of the function that it is named for, and `Libomp::from`
         // never closes the library.
@@ -158,16 +167,35 @@ pub unsafe fn connect_to_tool(client: Pointer) {
     }
 }
 
+/// The objects that may have started before this library was in their scope. libomp looks for
+/// `__tgt_target_nowait_query` only when it starts, and without it aborts at an unfinished task.
+static OLDER_OBJECTS: OnceLock<Vec<HostRange>> = OnceLock::new();
+
+/// For this library's constructor. `dlopen` adds to the global scope only after the constructors, so
+/// a library that is in it by now was loaded with the program.
+pub extern "C" fn note_load() {
+    if process::is_global(c"__tgt_target_nowait_query") {
+        OLDER_OBJECTS.get_or_init(Vec::new);
+    }
+}
+
+/// The object that holds `address` depends on this library, so all that was loaded with it or
+/// after it has this library in its scope.
+pub fn note_dependent(objects: &Objects, address: HostAddr) {
+    OLDER_OBJECTS.get_or_init(|| objects.loaded_before(address));
+}
+
 /// A slot in the current task. While it is not null libomp holds the task unfinished, and keeps
 /// passing the slot to `__tgt_target_nowait_query`, from any thread of the team.
 pub struct TaskHandle(NonNull<Pointer>);
 
 impl TaskHandle {
-    /// `None` unless the task can be left unfinished: libomp must be able to queue it again, and
-    /// its parent must not take it for done when it returns, as in a team of one or a final task.
+    /// `None` unless the task can be left unfinished: libomp must be able to queue it again and to
+    /// poll it, and its parent must not take it for done when it returns, as in a team of one or a
+    /// final task.
     pub fn of_current_task() -> Option<Self> {
         let libomp = libomp()?;
-        let polling = libomp.polling.as_ref()?;
+        let polling = libomp.polling.as_ref().filter(|it| it.finds_our_query())?;
         // SAFETY: the queries take this thread's own number, and the slot lives as long as the task.
         unsafe {
             let thread = (libomp.thread_number)(null_mut());

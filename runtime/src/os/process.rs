@@ -78,6 +78,11 @@ impl Objects {
         self.0.iter().find(|object| object.segments.iter().any(|it| it.holds(address)))
     }
 
+    /// The extents of the objects that were loaded before the one that holds `address`.
+    pub fn loaded_before(&self, address: HostAddr) -> Vec<HostRange> {
+        self.0.iter().map(Object::extent).take_while(|extent| !extent.holds(address)).collect()
+    }
+
     /// From `address` to the end of its segment.
     fn tail(&self, address: u64) -> Option<HostRange> {
         let mut segments = self.0.iter().flat_map(|object| &object.segments);
@@ -119,6 +124,12 @@ pub fn publish_symbols(objects: &Objects) {
     let Some(own) = objects.holding(own_address()) else { return };
     // SAFETY: nothing is loaded, and this library is never unloaded.
     let _ = unsafe { Library::open(Some(&own.path), RTLD_LAZY | RTLD_GLOBAL | libc::RTLD_NOLOAD) };
+}
+
+/// Whether the global scope has this symbol.
+pub fn is_global(name: &CStr) -> bool {
+    // SAFETY: the address is not used.
+    unsafe { Library::this().get::<*const c_void>(name) }.is_ok()
 }
 
 /// A panic in `handler` aborts.
