@@ -152,6 +152,7 @@ impl Teams<'_> {
             None => 1,
             // What a program can see should not change with the length of its loop.
             Some(_) if self.variant.has_loops || self.wants.observes_teams => TEAMS_PER_CORE,
+            Some(_) if self.request.is_brief(self.variant) => return 1,
             Some(iterations) => {
                 (iterations / compute_units / LIGHT_ITERATIONS_PER_TEAM).clamp(1, TEAMS_PER_CORE)
             }

@@ -96,7 +96,7 @@ fn a_cpu_gets_few_teams_for_a_small_light_loop() {
         case.variant.has_loops = has_loops;
         case.plan().teams
     };
-    assert_eq!([3, 1000, 1 << 24].map(|it| teams(it, false)), [3, 4, 32]);
+    assert_eq!([1000, 5000, 1 << 24].map(|it| teams(it, false)), [1, 4, 32]);
     assert_eq!(teams(1000, true), 32);
 }
 
