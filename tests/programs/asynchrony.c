@@ -218,8 +218,26 @@ static void exit_from_another_thread_waits(void) {
   pthread_create(&thread, NULL, leave, NULL), pthread_join(thread, NULL);
 }
 
+// For target tasks that run on the team's threads. Neither is left to poll the region.
+static void exit_ends_a_suspended_region(void) {
+  close_gate();
+  volatile int *is_open = gate, *started = result;
+#pragma omp parallel num_threads(2)
+  if (omp_get_thread_num() == 0) {
+#pragma omp target nowait is_device_ptr(is_open, started)
+    for (*started = 1; !*is_open;) {}
+    while (!*started) usleep(1000);
+    usleep(100000);
+#pragma omp task
+    for (;;) pause();
+    usleep(100000);
+    alarm(15), open_gate_later(), exit(0);
+  }
+}
+
 MAIN(CASE(waiting_regions_hold_no_thread), CASE(a_copy_overlaps_a_running_kernel),
      CASE(many_regions_share_their_arrays), CASE(regions_that_do_not_all_fit_at_once),
      CASE(dependences_order_copies_and_kernels),
      CASE(whatever_could_see_deferred_work_waits_for_it), CASE(a_kernel_with_a_host_pointer_is_not_deferred),
-     CASE(deferred_work_keeps_its_data), CASE(exit_waits), CASE(exit_from_another_thread_waits))
+     CASE(deferred_work_keeps_its_data), CASE(exit_waits), CASE(exit_from_another_thread_waits),
+     CASE(exit_ends_a_suspended_region))

@@ -43,6 +43,13 @@ fn a_librarys_regions_are_suspended_only_where_libomp_can_resume_them() {
 }
 
 #[test]
+fn an_exit_ends_the_regions_that_no_thread_polls() {
+    let program = kernels("asynchrony.c");
+    let run = program.run().env("LIBOMP_USE_HIDDEN_HELPER_TASK", "0");
+    run.args(["exit_ends_a_suspended_region"]).passes_as_kernels(Driver::DebianPocl, false);
+}
+
+#[test]
 fn nowait_constructs_overlap_and_keep_their_order() {
     let program = kernels("asynchrony.c");
     let run = || {

@@ -25,6 +25,7 @@ static AT_EXIT: extern "C" fn() = devices::report_at_exit;
 pub extern "C" fn __tgt_register_lib(descriptor: Pointer) {
     change_registry(|| {
         lifecycle::set_exit_hook(finish_deferred_work);
+        lifecycle::set_in_flight_hook(finish_suspended_constructs);
         libraries::register(HostAddr::of(descriptor)).and_then(|()| shared_heap::attach())
     });
 }
@@ -37,6 +38,12 @@ pub extern "C" fn __tgt_unregister_lib(descriptor: Pointer) {
 fn finish_deferred_work() {
     or_fatal(Location::default(), || {
         devices::open_devices().try_for_each(Device::finish_deferred_work)
+    });
+}
+
+fn finish_suspended_constructs() {
+    or_fatal(Location::default(), || {
+        devices::open_devices().try_for_each(Device::finish_suspended_constructs)
     });
 }
 

@@ -76,6 +76,15 @@ impl Device {
         !std::mem::replace(&mut state.unified, true)
     }
 
+    /// Runs the constructs that are suspended now to their end. The threads that would poll them
+    /// may be exiting, or parked.
+    pub fn finish_suspended_constructs(&self) -> Result<()> {
+        let constructs: Vec<_> =
+            self.state.lock().suspended.iter().map(|it| Arc::clone(&it.construct)).collect();
+        // The first call may free only the entries that were being copied in.
+        constructs.iter().try_for_each(|it| it.free_entries().and_then(|()| it.free_entries()))
+    }
+
     /// Waits for the work that this process has deferred.
     pub fn finish_deferred_work(&self) -> Result<()> {
         if self.backlog.is_inherited() { Ok(()) } else { self.backlog.drain() }

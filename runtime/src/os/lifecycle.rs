@@ -27,6 +27,7 @@ struct Lifecycle {
     forked_while_busy: AtomicBool,
     exiting: AtomicBool,
     exit_hook: OnceLock<fn()>,
+    in_flight_hook: OnceLock<fn()>,
     parks_threads: AtomicBool,
     unpark_at: OnceLock<Instant>,
     terminating: AtomicBool,
@@ -38,6 +39,7 @@ static PROCESS: Lifecycle = Lifecycle {
     forked_while_busy: AtomicBool::new(false),
     exiting: AtomicBool::new(false),
     exit_hook: OnceLock::new(),
+    in_flight_hook: OnceLock::new(),
     parks_threads: AtomicBool::new(false),
     unpark_at: OnceLock::new(),
     terminating: AtomicBool::new(false),
@@ -150,6 +152,11 @@ pub fn set_exit_hook(hook: fn()) {
     PROCESS.exit_hook.get_or_init(|| hook);
 }
 
+/// `hook` ends each [`InFlight`] there is. It runs again and again while an exit waits for work.
+pub fn set_in_flight_hook(hook: fn()) {
+    PROCESS.in_flight_hook.get_or_init(|| hook);
+}
+
 extern "C" fn notice_exit() {
     PROCESS.exiting.store(true, Ordering::Relaxed);
     if let Some(hook) = PROCESS.exit_hook.get().filter(|_| !was_forked_while_busy()) {
@@ -178,7 +185,10 @@ pub fn wait_for_work_at_exit() {
         if others_are_busy() {
             PROCESS.parks_threads.store(true, Ordering::SeqCst);
             let start = Instant::now();
-            sleep_while(|| others_are_busy() && start.elapsed() < EXIT_TIMEOUT);
+            sleep_while(|| {
+                PROCESS.in_flight_hook.get().inspect(|hook| hook());
+                others_are_busy() && start.elapsed() < EXIT_TIMEOUT
+            });
             PROCESS.unpark_at.get_or_init(|| Instant::now() + PARK_TIMEOUT);
         }
         notice_exit();
