@@ -21,6 +21,10 @@ declare -rA DRIVER_PACKAGES=([pocl]=pocl-cpu=7.1 [intel]=intel-opencl-rt=2026)
 declare -ra GPU_TOOL_PACKAGES=(
   rocm-device-libs=6.4.3 cuda-nvcc-tools=12.9 cuda-nvdisasm=12.9 cuda-nvvm-tools=12.9
 )
+# Mesa's rusticl, and the shim that lets it drive an AMD GPU that is not there. Older releases than
+# Mesa 26 give wrong answers.
+declare -r MESA_RELEASE=trixie
+declare -ra MESA_PACKAGES=(mesa-opencl-icd mesa-drm-shim)
 
 fail() {
   echo "error: $*" >&2
@@ -93,6 +97,51 @@ install_drivers() {
 # Fails where they cannot be had. Their dependencies are host compilers, which the tests do not use.
 install_gpu_tools() {
   install_from_conda gpu-tools --no-deps "${GPU_TOOL_PACKAGES[@]}"
+}
+
+# Fails where there is no Debian mirror, and none is required.
+install_rusticl() {
+  [[ -e "$DRIVER_FOLDER/mesa/complete" ]] || unpack_mesa "$DRIVER_FOLDER/mesa" || return
+  # rusticl reads this from a fixed path, and the packages that put it there conflict with libclc-22.
+  local -r builtins=/usr/lib/clc/spirv64-mesa3d-.spv
+  [[ -e "$builtins" ]] && return
+  echo "Installing $builtins"
+  as_root install -D -m 644 "$DRIVER_FOLDER/mesa$builtins" "$builtins" || fail "cannot write $builtins"
+}
+
+# Unpacks Mesa with all that it needs, down to its C library. apt gets sources and state of its own
+# for that, so the system's stay as they are.
+unpack_mesa() {
+  local -r prefix="$1"
+  local mirror=
+  # shellcheck disable=SC2016
+  command -v apt-get >/dev/null &&
+    mirror="$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)"
+  if [[ -z "$mirror" ]]; then
+    [[ -z "${REQUIRE_ALL_DRIVERS:-}" ]] || fail "apt knows no Debian mirror to fetch rusticl from; run apt-get update"
+    return 1
+  fi
+  echo "Unpacking from Debian's $MESA_RELEASE-backports into $prefix: ${MESA_PACKAGES[*]}"
+  local -r state="$prefix/apt"
+  rm -rf "$prefix"
+  mkdir -p "$state"/{lists/partial,archives/partial,empty}
+  touch "$state/status"
+  local suite
+  for suite in "$MESA_RELEASE" "$MESA_RELEASE-backports"; do
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+  done >"$state/sources.list"
+  local -ra apt=(
+    apt-get -qq -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/empty"
+    -o "Dir::State::Lists=$state/lists" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state"
+    -o "Dir::State::extended_states=$state/extended" -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=1
+  )
+  "${apt[@]}" update &&
+    "${apt[@]}" install -y --download-only --no-install-recommends -t "$MESA_RELEASE-backports" "${MESA_PACKAGES[@]}" ||
+    fail "apt could not fetch ${MESA_PACKAGES[*]}"
+  local package
+  for package in "$state"/archives/*.deb; do dpkg -x "$package" "$prefix" || fail "cannot unpack $package"; done
+  rm -rf "$state"
+  touch "$prefix/complete"
 }
 
 require_rust() {

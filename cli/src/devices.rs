@@ -3,18 +3,21 @@
 use crate::installation;
 use anyhow::Result;
 use ompzc_plugin_api::ImageKind;
-use ompzc_runtime::ListedDevice;
+use ompzc_runtime::{ListedDevice, Listing};
 use std::io::Write;
 
 pub fn list(out: &mut impl Write) -> Result<()> {
-    let devices = ompzc_runtime::list_devices(&installation::library_folder()?)?;
+    let Listing { devices, remarks } =
+        ompzc_runtime::list_machine(&installation::library_folder()?)?;
     for (place, device) in devices.iter().enumerate() {
         if place > 0 {
             writeln!(out)?;
         }
         describe(device, out)?;
     }
-    if devices.iter().all(|device| device.plugin != "opencl")
+    if !remarks.is_empty() {
+        writeln!(out, "\n{remarks}")?;
+    } else if devices.iter().all(|device| device.plugin != "opencl")
         && std::env::var_os("OMPZC_PLUGIN").is_none()
     {
         writeln!(
@@ -52,5 +55,13 @@ fn describe(device: &ListedDevice, out: &mut impl Write) -> Result<()> {
         if device.zero_copy { "on" } else { "off" },
         device.reason
     )?;
+    match &device.imports {
+        Some(Ok(())) => writeln!(out, "   imports    on: a trial found the host's pages shared")?,
+        Some(Err(why)) => writeln!(out, "   imports    off: {why}")?,
+        None => {}
+    }
+    for remark in device.remarks.lines() {
+        writeln!(out, "   note       {remark}")?;
+    }
     Ok(())
 }

@@ -33,6 +33,17 @@ u64 *__ompzc_print_begin(u64 bytes, u32 kind) {
 
 u64 *__ompzc_print_word(u64 *to, u64 word) { return to ? (*to = word, to + 1) : 0; }
 
+// The bits of `(double)value`.
+u64 __ompzc_promoted_bits(float value) {
+  u32 bits = __builtin_bit_cast(u32, value), magnitude = bits & 0x7FFFFFFF;
+  u64 sign = (u64)(bits >> 31) << 63;
+  if (magnitude == 0) return sign;
+  // A denormal is shifted until it has the implicit bit.
+  u32 shift = magnitude < 1 << 23 ? __builtin_clz(magnitude) - 8 : 0;
+  u64 bias = magnitude >> 23 == 0xFF ? 0x7FF - 0xFF : 1023 - 127 - shift;
+  return sign | (((u64)(magnitude << shift) << 29) + (bias << 52));
+}
+
 u64 strnlen(const char *text, u64 limit) {
   u64 length = 0;
   while (length < limit && text[length]) length++;

@@ -1,6 +1,7 @@
 //! Chooses each kernel's variants, and puts the image together.
 
 use crate::analysis::calls::mentioned_by;
+use crate::analysis::escapes::is_confined;
 use crate::analysis::formulas::Term;
 use crate::analysis::placement::Budget;
 use crate::analysis::survey::Survey;
@@ -164,8 +165,12 @@ pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
     let (mut kernels, mut refusals) = (Vec::new(), Vec::new());
     for (name, survey) in &program.kernels {
         let own = candidates.iter().filter(|each| each.draft.name == *name);
-        match own.map(|each| each.print(survey, &layout)).collect() {
-            Ok(variants) => kernels.push(kernel(program, name, survey, variants)),
+        match own.clone().map(|each| each.print(survey, &layout)).collect() {
+            Ok(variants) => {
+                let mut kernel = kernel(program, name, survey, variants);
+                kernel.confined = confined(kernel.parameters.len(), own);
+                kernels.push(kernel);
+            }
             Err(refusal) if refusals.contains(&refusal) => {}
             Err(refusal) => refusals.push(refusal),
         }
@@ -217,5 +222,19 @@ fn kernel(program: &Program, name: &str, survey: &Survey, printed: Vec<Variant>)
     }
     let root = program.module.function(name).expect("a kernel has its function");
     let parameters = root.parameters().into_iter().map(parameter_kind).collect();
-    Kernel { name: name.into(), parameters, parallelism: survey.parallelism, variants }
+    let parallelism = survey.parallelism;
+    Kernel { name: name.into(), parameters, confined: Vec::new(), parallelism, variants }
+}
+
+/// All variants do the same as the program sees it, so what one of them proves holds for all. The
+/// others may pass a pointer between their threads through memory, within the launch.
+fn confined<'a>(
+    parameters: usize,
+    candidates: impl Iterator<Item = &'a Candidate<'a>> + Clone,
+) -> Vec<bool> {
+    let proves = |candidate: &Candidate<'_>, place: usize| {
+        let mut entries = [candidate.draft.entry].into_iter().chain(candidate.draft.finish);
+        entries.all(|entry| entry.parameters().get(place).is_some_and(|&it| is_confined(it)))
+    };
+    (0..parameters).map(|place| candidates.clone().any(|each| proves(each, place))).collect()
 }

@@ -75,7 +75,16 @@ enum {
    * A kernel reaches a host block only if an argument points into it. */
   OMPZC_COARSE_GRAINED_HOST_VISIBLE = 1 << 6,
   /* An older name for the same. */
-  OMPZC_HOST_VISIBLE_BY_TURNS = 1 << 6
+  OMPZC_HOST_VISIBLE_BY_TURNS = 1 << 6,
+  /* It can `import` the host's pages, if `check_imports` agrees. */
+  OMPZC_IMPORTS_HOST_PAGES = 1 << 7,
+  /* An import's address works wherever a block's does. Without this it serves only for
+   * copies, and as an argument that the kernel neither stores nor turns into a number. */
+  OMPZC_IMPORTS_HAVE_ADDRESSES = 1 << 8,
+  /* Its driver copies a host-visible block for each kernel that can reach it. */
+  OMPZC_COPIES_HOST_VISIBLE = 1 << 9,
+  /* Another of the plugin's devices is the same hardware, under a better driver. */
+  OMPZC_DUPLICATE = 1 << 10
 };
 
 /* A variable of a loaded image. */
@@ -246,6 +255,16 @@ typedef struct {
   /* Holds back the queue's later work until the event has ended. */
   ompzc_failure *(*queue_after)(void *device, void *queue, void *event);
   ompzc_failure *(*drop_event)(void *device, void *event);
+  /* Fails if the device lacks something that one of the image's kernels needs. */
+  ompzc_failure *(*check_image)(void *plugin, size_t index, const ompzc_image_source *);
+  /* Lines for `ompzc devices`, which live as long as the plugin. The index after the last
+   * device's stands for the machine. */
+  ompzc_failure *(*remarks)(void *plugin, size_t index, ompzc_text *);
+  /* A plugin with `OMPZC_IMPORTS_HOST_PAGES` has these three. The first fails, as unsupported,
+   * if the driver would only copy the pages. */
+  ompzc_failure *(*check_imports)(void *device);
+  ompzc_failure *(*import)(void *device, uint64_t pages, uint64_t bytes, uint64_t *address);
+  ompzc_failure *(*drop_import)(void *device, uint64_t address);
 } ompzc_plugin;
 
 /* The one symbol that a plugin exports. */

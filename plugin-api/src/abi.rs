@@ -218,6 +218,21 @@ pub struct Table {
     pub queue_after:
         Option<unsafe extern "C" fn(device: Handle, queue: Handle, event: Handle) -> Status>,
     pub drop_event: Option<unsafe extern "C" fn(device: Handle, event: Handle) -> Status>,
+
+    /// Fails if the device lacks something that one of the image's kernels needs.
+    pub check_image:
+        Option<unsafe extern "C" fn(plugin: Handle, index: usize, &ImageSource) -> Status>,
+    /// Lines for `ompzc devices`, which live as long as the plugin. The index after the last
+    /// device's stands for the machine.
+    pub remarks: Option<unsafe extern "C" fn(plugin: Handle, index: usize, &mut Text) -> Status>,
+
+    /// A plugin with `OMPZC_IMPORTS_HOST_PAGES` has these three. The first fails, as unsupported,
+    /// if the driver would only copy the pages.
+    pub check_imports: Option<unsafe extern "C" fn(device: Handle) -> Status>,
+    pub import: Option<
+        unsafe extern "C" fn(device: Handle, pages: u64, bytes: u64, address: &mut u64) -> Status,
+    >,
+    pub drop_import: Option<unsafe extern "C" fn(device: Handle, address: u64) -> Status>,
 }
 
 impl Table {

@@ -149,6 +149,34 @@ impl Plugin {
         // SAFETY: the handles are live ones of this function's table.
         self.object.produce(|out| unsafe { (table.open)(handle, index, out) }).map(Device)
     }
+
+    /// See [`crate::Plugin::check_image`].
+    pub fn check_image(&self, index: usize, image: &ImageSource<'_>) -> Result<()> {
+        let Some(check) = self.object.table.check_image else { return Ok(()) };
+        // SAFETY: the handles are live ones of this function's table.
+        self.object.check(unsafe { check(self.object.handle, index, &raw_source(image)) })
+    }
+
+    /// See [`crate::Plugin::remarks`].
+    pub fn remarks(&self, index: usize) -> String {
+        let (Object { table, handle }, mut text) = (self.object, Text::default());
+        // SAFETY: the handles are live ones of this function's table, and so is the text.
+        unsafe {
+            let _ = table.remarks.map(|ask| self.object.check(ask(handle, index, &mut text)));
+            text.read().into_owned()
+        }
+    }
+}
+
+fn raw_source(source: &ImageSource<'_>) -> abi::ImageSource {
+    abi::ImageSource {
+        data: source.bytes.as_ptr(),
+        len: source.bytes.len(),
+        host_address: source.host_address,
+        kind: source.kind as u32,
+        device_number: source.device_number,
+        device_count: source.device_count,
+    }
 }
 
 fn describe(plugin: Object, index: usize) -> Result<DeviceInfo> {
@@ -189,6 +217,30 @@ impl Device {
         self.0.check(unsafe { (self.0.table.free)(self.0.handle, kind as u32, address) })
     }
 
+    /// See [`crate::Device::check_imports`].
+    pub fn check_imports(self) -> Result<()> {
+        let check = self.0.table.check_imports.ok_or_else(crate::no_imports)?;
+        // SAFETY: the handles are live ones of this function's table.
+        self.0.check(unsafe { check(self.0.handle) })
+    }
+
+    /// # Safety
+    /// See [`crate::Device::import`].
+    pub unsafe fn import(self, pages: u64, bytes: u64) -> Result<u64> {
+        let (import, mut address) = (self.0.table.import.ok_or_else(crate::no_imports)?, 0);
+        // SAFETY: the handles are live, and the caller vouches for the pages.
+        self.0.check(unsafe { import(self.0.handle, pages, bytes, &mut address) })?;
+        Ok(address)
+    }
+
+    /// # Safety
+    /// See [`crate::Device::drop_import`].
+    pub unsafe fn drop_import(self, address: u64) -> Result<()> {
+        let drop_import = self.0.table.drop_import.ok_or_else(crate::no_imports)?;
+        // SAFETY: the handles are live, and the caller vouches that the import is unused.
+        self.0.check(unsafe { drop_import(self.0.handle, address) })
+    }
+
     /// Without them, [`Queue::submit`] always waits.
     pub fn has_events(self) -> bool {
         EventFunctions::of(self.0.table).is_some()
@@ -205,14 +257,7 @@ impl Device {
     /// See [`crate::Device::load_image`].
     pub unsafe fn load_image(self, source: &ImageSource<'_>) -> Result<Arc<Image>> {
         let Object { table, handle } = self.0;
-        let raw = abi::ImageSource {
-            data: source.bytes.as_ptr(),
-            len: source.bytes.len(),
-            host_address: source.host_address,
-            kind: source.kind as u32,
-            device_number: source.device_number,
-            device_count: source.device_count,
-        };
+        let raw = raw_source(source);
         // SAFETY: the handles are live, and the caller trusts the image's code.
         let object = self.0.produce(|out| unsafe { (table.load_image)(handle, &raw, out) })?;
         Ok(Arc::new(Image(Owned { device: self.0, object, release: table.drop_image })))

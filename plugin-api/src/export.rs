@@ -54,6 +54,11 @@ impl Table {
             wait_event: Some(wait_event),
             queue_after: Some(queue_after::<P::Device>),
             drop_event: Some(drop_object::<Box<dyn Event>>),
+            check_image: Some(check_image::<P>),
+            remarks: Some(remarks::<P>),
+            check_imports: Some(check_imports::<P::Device>),
+            import: Some(import::<P::Device>),
+            drop_import: Some(drop_import::<P::Device>),
         }
     }
 }
@@ -157,6 +162,43 @@ unsafe extern "C" fn open<P: Plugin>(plugin: Handle, index: usize, out: &mut Han
     guarded(|| unsafe { shared::<P>(plugin) }.open(index).map(|device| *out = handle(device)))
 }
 
+unsafe extern "C" fn check_image<P: Plugin>(
+    plugin: Handle,
+    index: usize,
+    raw: &abi::ImageSource,
+) -> Status {
+    // SAFETY: the handle is a live one of this type, and the bytes are valid during the call.
+    guarded(|| unsafe { shared::<P>(plugin).check_image(index, &image_source(raw)?) })
+}
+
+unsafe extern "C" fn remarks<P: Plugin>(plugin: Handle, index: usize, out: &mut Text) -> Status {
+    guarded(|| {
+        // SAFETY: the handle is a live one of this type.
+        *out = Text::new(unsafe { shared::<P>(plugin) }.remarks(index));
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn check_imports<D: Device>(device: Handle) -> Status {
+    // SAFETY: the handle is a live one of this type.
+    guarded(|| unsafe { shared::<D>(device) }.check_imports())
+}
+
+unsafe extern "C" fn import<D: Device>(
+    device: Handle,
+    pages: u64,
+    bytes: u64,
+    out: &mut u64,
+) -> Status {
+    // SAFETY: the handle is live, and the runtime imports only pages that the program has mapped.
+    guarded(|| unsafe { shared::<D>(device).import(pages, bytes) }.map(|address| *out = address))
+}
+
+unsafe extern "C" fn drop_import<D: Device>(device: Handle, address: u64) -> Status {
+    // SAFETY: the handle is live, and no unfinished work uses an import that the runtime drops.
+    guarded(|| unsafe { shared::<D>(device).drop_import(address) })
+}
+
 unsafe extern "C" fn allocate<D: Device>(
     device: Handle,
     kind: u32,
@@ -245,23 +287,28 @@ unsafe extern "C" fn queue_after<D: Device>(
     }
 }
 
+/// # Safety
+/// The image's bytes are valid for as long as `raw` is borrowed.
+unsafe fn image_source(raw: &abi::ImageSource) -> Result<ImageSource<'_>> {
+    Ok(ImageSource {
+        kind: raw.kind.try_into()?,
+        // SAFETY: the caller vouches for the bytes.
+        bytes: unsafe { abi::slice(raw.data, raw.len) },
+        host_address: raw.host_address,
+        device_number: raw.device_number,
+        device_count: raw.device_count,
+    })
+}
+
 unsafe extern "C" fn load_image<D: Device>(
     device: Handle,
     raw: &abi::ImageSource,
     out: &mut Handle,
 ) -> Status {
-    guarded(|| {
-        let source = ImageSource {
-            kind: raw.kind.try_into()?,
-            // SAFETY: the bytes are valid during the call.
-            bytes: unsafe { abi::slice(raw.data, raw.len) },
-            host_address: raw.host_address,
-            device_number: raw.device_number,
-            device_count: raw.device_count,
-        };
-        // SAFETY: the handles are live, and the image's code is the program's own.
-        unsafe { shared::<D>(device).load_image(&source) }.map(|image| *out = handle(image))
-    })
+    // SAFETY: the handles are live, the bytes are valid during the call, and the image's code is
+    // the program's own.
+    let load = || unsafe { shared::<D>(device).load_image(&image_source(raw)?) };
+    guarded(|| load().map(|image| *out = handle(image)))
 }
 
 unsafe extern "C" fn find_global<D: Device>(

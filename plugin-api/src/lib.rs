@@ -26,6 +26,22 @@ pub trait Plugin: Sized + Send + Sync + 'static {
 
     /// Prepares `devices()[index]` for use.
     fn open(&self, index: usize) -> Result<Self::Device>;
+
+    /// Fails if `devices()[index]` lacks something that one of the image's kernels needs. The
+    /// message is a clause about the device, with the remedy if there is one.
+    fn check_image(&self, _index: usize, _image: &ImageSource<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Lines for `ompzc devices`, on what a device lacks or why one is missing. The index after
+    /// the last device's stands for the machine.
+    fn remarks(&self, _index: usize) -> &str {
+        ""
+    }
+}
+
+fn no_imports() -> Error {
+    Error::new(ErrorKind::Unsupported, "the plugin imports no host memory")
 }
 
 /// The end of a submission, which comes after that of all earlier work on its queue. Any thread may
@@ -59,6 +75,30 @@ pub trait Device: Send + Sync + 'static {
     /// # Safety
     /// `address` came from `allocate` with this `kind`, and no unfinished work uses the block.
     unsafe fn free(&self, kind: MemoryKind, address: u64) -> Result<()>;
+
+    /// Finds out whether the device would really use imported pages in place. It fails with
+    /// [`ErrorKind::Unsupported`] if not.
+    fn check_imports(&self) -> Result<()> {
+        Err(no_imports())
+    }
+
+    /// Returns the device address of whole pages of the host's, with their present contents. Each
+    /// side is sure to see the other's later writes only after a `copy` between the two addresses
+    /// of the same bytes.
+    ///
+    /// # Safety
+    /// The pages are writable, belong to no other import, and stay until `drop_import` returns.
+    unsafe fn import(&self, _pages: u64, _bytes: u64) -> Result<u64> {
+        Err(no_imports())
+    }
+
+    /// Returns once the driver has let go of the pages.
+    ///
+    /// # Safety
+    /// `address` came from `import`, and no unfinished work reads or writes there.
+    unsafe fn drop_import(&self, _address: u64) -> Result<()> {
+        Err(no_imports())
+    }
 
     fn create_queue(&self) -> Result<Self::Queue>;
 

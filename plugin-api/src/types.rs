@@ -158,6 +158,15 @@ bitflags::bitflags! {
         const COARSE_GRAINED_HOST_VISIBLE = 1 << 6;
         /// An older name for the same.
         const HOST_VISIBLE_BY_TURNS = 1 << 6;
+        /// It can `import` the host's pages, if `check_imports` agrees.
+        const IMPORTS_HOST_PAGES = 1 << 7;
+        /// An import's address works wherever a block's does. Without this it serves only for
+        /// copies, and as an argument that the kernel neither stores nor turns into a number.
+        const IMPORTS_HAVE_ADDRESSES = 1 << 8;
+        /// Its driver copies a host-visible block for each kernel that can reach it.
+        const COPIES_HOST_VISIBLE = 1 << 9;
+        /// Another of the plugin's devices is the same hardware, under a better driver.
+        const DUPLICATE = 1 << 10;
     }
 }
 
@@ -292,4 +301,13 @@ pub struct Timing {
     /// From any origin that stays the same.
     pub start_ns: u64,
     pub duration_ns: u64,
+}
+
+/// The value of an environment variable that is a switch.
+pub fn parse_switch(value: &str) -> Option<bool> {
+    match value.trim().to_lowercase().as_str() {
+        "on" | "1" | "true" | "yes" => Some(true),
+        "off" | "0" | "false" | "no" => Some(false),
+        _ => None,
+    }
 }

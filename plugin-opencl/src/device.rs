@@ -62,6 +62,20 @@ impl Device for OpenClDevice {
         unsafe { self.memory.free(address) }
     }
 
+    fn check_imports(&self) -> Result<()> {
+        self.memory.check_imports()
+    }
+
+    unsafe fn import(&self, pages: u64, bytes: u64) -> Result<u64> {
+        // SAFETY: the caller vouches for the pages.
+        unsafe { self.memory.import(pages, bytes) }
+    }
+
+    unsafe fn drop_import(&self, address: u64) -> Result<()> {
+        // SAFETY: the caller vouches that no unfinished work uses the import.
+        unsafe { self.memory.drop_import(address) }
+    }
+
     fn create_queue(&self) -> Result<Queue> {
         Ok(Queue::new(&self.memory))
     }
@@ -150,7 +164,7 @@ impl Device for OpenClDevice {
     }
 
     fn interop(&self, queue: &mut Queue) -> Result<InteropHandles> {
-        let context = self.memory.context()?;
+        let context = self.memory.export()?;
         Ok(InteropHandles {
             foreign_runtime: InteropHandles::OPENCL,
             vendor_id: self.found.device.vendor_id().during("clGetDeviceInfo")?,

@@ -1,7 +1,9 @@
 //! Finds the OpenCL devices and works out what each can do.
 
 use crate::error::DriverResult;
+use crate::hardware::{Hardware, rank_of_driver};
 use crate::memory::{Choice, Features};
+use crate::optional::OptionalFeatures;
 use ompzc_plugin_api::{Capabilities, DeviceInfo, DeviceType, MemoryChoice, Options, Result};
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::platform::{Platform, get_platforms};
@@ -14,6 +16,9 @@ pub struct Found {
     /// A device that lacks the back end of `OMPZC_MEMORY` is listed, and fails to open.
     pub choice: Result<Choice>,
     pub description: DeviceInfo,
+    pub optional: OptionalFeatures,
+    platform_name: String,
+    hardware: Hardware,
 }
 
 pub fn find_devices(options: Options) -> Result<Vec<Found>> {
@@ -30,8 +35,35 @@ pub fn find_devices(options: Options) -> Result<Vec<Found>> {
             }
         }
     }
+    mark_duplicates(&mut found);
     // A device that answers no queries must not keep a program from the others.
     failure.filter(|_| found.is_empty()).map_or(Ok(found), Err)
+}
+
+/// The devices that are the same GPU as `found[index]`, under other drivers.
+fn twins(found: &[Found], index: usize) -> impl Iterator<Item = usize> {
+    let Found { platform, hardware, .. } = &found[index];
+    let is_twin =
+        |other: &Found| other.platform.id() != platform.id() && other.hardware.is(hardware);
+    (0..found.len()).filter(move |&other| is_twin(&found[other]))
+}
+
+fn mark_duplicates(found: &mut [Found]) {
+    for index in 0..found.len() {
+        let rank = |index: usize| (rank_of_driver(&found[index].platform_name), index);
+        let is_duplicate = twins(found, index).any(|other| rank(other) < rank(index));
+        found[index].description.capabilities.set(Capabilities::DUPLICATE, is_duplicate);
+    }
+}
+
+/// See [`ompzc_plugin_api::Plugin::remarks`].
+pub fn remarks(found: &[Found], index: usize) -> String {
+    let others = twins(found, index).map(|other| {
+        let Found { description, platform_name, .. } = &found[other];
+        let word = shlex::try_quote(platform_name).unwrap_or_default();
+        format!("{} drives it too; OMPZC_DEVICES={word} chooses that", description.driver)
+    });
+    found[index].optional.remarks().into_iter().chain(others).collect::<Vec<_>>().join("\n")
 }
 
 fn examine(platform: Platform, device: Device, options: Options) -> Result<Found> {
@@ -41,7 +73,14 @@ fn examine(platform: Platform, device: Device, options: Options) -> Result<Found
         bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceType::Cpu,
         _ => DeviceType::Accelerator,
     };
-    let features = Features::query(&device)?;
+    let features = Features::query(platform, &device)?;
+    let platform_name = platform.name().during("clGetPlatformInfo")?.trim().to_owned();
+    let extensions = device.extensions().during(QUERY)?;
+    let optional = OptionalFeatures::new(extensions, &platform_name, features.is_intel_gpu);
+    let hardware = match device_type {
+        DeviceType::Gpu => Hardware::query(&device, |name| optional.has(name)),
+        _ => Hardware::default(),
+    };
     let choice = Choice::make(&features, options.memory);
     let (memory, memory_notes) = match &choice {
         Ok(choice) => (choice.device.name(), choice.notes(&features, options.memory)),
@@ -59,11 +98,7 @@ fn examine(platform: Platform, device: Device, options: Options) -> Result<Found
     let description = DeviceInfo {
         name: device.name().during(QUERY)?.trim().to_owned(),
         vendor: device.vendor().during(QUERY)?.trim().to_owned(),
-        driver: format!(
-            "{} {}",
-            platform.name().during("clGetPlatformInfo")?.trim(),
-            device.driver_version().during(QUERY)?.trim()
-        ),
+        driver: format!("{platform_name} {}", device.driver_version().during(QUERY)?.trim()),
         device_type,
         capabilities,
         memory: memory.to_owned(),
@@ -71,5 +106,5 @@ fn examine(platform: Platform, device: Device, options: Options) -> Result<Found
         reach_reason: features.reach_reason().to_owned(),
         total_bytes: features.total_bytes,
     };
-    Ok(Found { platform, device, features, choice, description })
+    Ok(Found { platform, device, features, choice, description, optional, platform_name, hardware })
 }

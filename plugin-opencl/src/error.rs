@@ -23,7 +23,10 @@ impl<T, E: Into<ClError>> DriverResult<T> for std::result::Result<T, E> {
                 | CL_INVALID_BUFFER_SIZE => ErrorKind::OutOfMemory,
                 _ => ErrorKind::Failed,
             };
-            Error::new(kind, format!("{call} failed with {} ({code})", error_text(code)))
+            // Few programs use SVM, so it is the least tested part of some drivers.
+            let is_svm = call.contains("SVM") || call == "clSetKernelExecInfo";
+            let advice = if is_svm { "; OMPZC_MEMORY=buffer does without SVM" } else { "" };
+            Error::new(kind, format!("{call} failed with {} ({code}){advice}", error_text(code)))
         })
     }
 }

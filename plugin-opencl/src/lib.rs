@@ -4,17 +4,23 @@ mod device;
 mod discovery;
 mod driver_queue;
 mod error;
+mod hardware;
 mod kernels;
 mod lifetime;
 mod memory;
+mod optional;
 mod owned;
 mod queue;
+mod registration;
 
-use ompzc_plugin_api::{DeviceInfo, Options, Plugin, Result};
+use ompzc_plugin_api::{DeviceInfo, DeviceType, ImageKind, ImageSource, Options, Plugin, Result};
+use std::sync::OnceLock;
 
 struct OpenCl {
     found: Vec<discovery::Found>,
     descriptions: Vec<DeviceInfo>,
+    /// Each device's, and then the machine's. Few runs ask for them.
+    remarks: OnceLock<Vec<String>>,
 }
 
 impl Plugin for OpenCl {
@@ -26,7 +32,7 @@ impl Plugin for OpenCl {
         let found = discovery::find_devices(options)?;
         lifetime::watch_for_exit();
         let descriptions = found.iter().map(|device| device.description.clone()).collect();
-        Ok(Self { found, descriptions })
+        Ok(Self { found, descriptions, remarks: OnceLock::new() })
     }
 
     fn devices(&self) -> &[DeviceInfo] {
@@ -35,6 +41,22 @@ impl Plugin for OpenCl {
 
     fn open(&self, index: usize) -> Result<Self::Device> {
         device::OpenClDevice::open(&self.found[index])
+    }
+
+    fn check_image(&self, index: usize, image: &ImageSource<'_>) -> Result<()> {
+        let is_cpu = self.descriptions[index].device_type == DeviceType::Cpu;
+        match image.kind {
+            ImageKind::OpenCl => self.found[index].optional.check_image(image.bytes, is_cpu),
+            ImageKind::Native => Ok(()),
+        }
+    }
+
+    fn remarks(&self, index: usize) -> &str {
+        let all = self.remarks.get_or_init(|| {
+            let devices = (0..self.found.len()).map(|index| discovery::remarks(&self.found, index));
+            devices.chain([registration::unregistered_drivers().join("\n")]).collect()
+        });
+        all.get(index).map_or("", String::as_str)
     }
 }
 

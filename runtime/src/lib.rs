@@ -14,7 +14,7 @@ mod pool;
 mod trace;
 
 pub use base::error::Error;
-pub use manager::listing::{ListedDevice, check_settings, list_devices};
+pub use manager::listing::{ListedDevice, Listing, check_settings, list_devices, list_machine};
 pub use ompzc_native::trust::trusted;
 
 /// The text of `ompzc.h`.

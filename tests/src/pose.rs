@@ -1,9 +1,12 @@
-//! Runs under the test layer, which `docs/memory.md` describes.
+//! Runs under the test layer, which `docs/test-layer.md` describes.
 
-use crate::{Outcome, Run, product_folder};
+use crate::{Driver, Outcome, Run, product_folder};
+use std::ffi::OsString;
 
-/// Every GPU that the layer can pose as.
-pub const POSES: [&str; 7] = [
+/// One pose for each set of memory back ends, of those that run every kernel.
+pub const POSES: [&str; 9] = [
+    "mi300a",
+    "nvidia",
     "discrete",
     "discrete-addresses",
     "integrated",
@@ -13,9 +16,20 @@ pub const POSES: [&str; 7] = [
     "opencl-1.2",
 ];
 
+fn layer() -> (&'static str, OsString) {
+    ("OPENCL_LAYERS", product_folder().join("libompzc_test_layer.so").into())
+}
+
+impl Driver {
+    /// As [`Self::variables`], under a pose.
+    pub fn posing(self, pose: &str) -> Vec<(&'static str, OsString)> {
+        [self.variables(), vec![layer(), ("OMPZC_TEST_POSE", pose.into())]].concat()
+    }
+}
+
 impl Run<'_> {
     pub fn layered(self) -> Self {
-        self.env("OPENCL_LAYERS", product_folder().join("libompzc_test_layer.so"))
+        self.env(layer().0, layer().1)
     }
 
     pub fn pose(self, pose: &str) -> Self {
@@ -36,8 +50,8 @@ impl Outcome {
     #[track_caller]
     pub fn assert_posed_as(&self, pose: &str) -> &Self {
         let name = format!("Posed GPU ({})", pose.trim_end_matches(":surface"));
-        let devices: Vec<_> = self.events("device").iter().map(|it| &it["name"]).collect();
-        assert_eq!(devices, [&name], "{}", self.context());
+        let [device] = self.events("device")[..] else { panic!("{}", self.context()) };
+        assert!(device["name"].as_str().unwrap().starts_with(&name), "{device}{}", self.context());
         self
     }
 }

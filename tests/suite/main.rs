@@ -4,6 +4,7 @@
 mod asynchrony;
 mod command;
 mod data_model;
+mod device_choice;
 mod faults;
 mod insight;
 mod kernels;

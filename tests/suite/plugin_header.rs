@@ -121,7 +121,7 @@ impl Structs<'_> {
         let base = match last.ident.to_string().as_str() {
             "Option" => {
                 let syn::PathArguments::AngleBracketed(it) = &last.arguments else { panic!() };
-                return self.declare(&syn::parse2(it.args.to_token_stream()).unwrap(), name);
+                return self.declare(&syn::parse2(it.args[0].to_token_stream()).unwrap(), name);
             }
             "Handle" => return format!("void *{name}"),
             "Status" => return format!("ompzc_failure *{name}"),

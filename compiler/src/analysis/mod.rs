@@ -3,6 +3,7 @@
 pub mod barriers;
 pub mod calls;
 pub mod effects;
+pub mod escapes;
 pub mod flow;
 pub mod formulas;
 pub mod needs;

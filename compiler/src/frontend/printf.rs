@@ -92,11 +92,23 @@ fn write_record(builder: &Builder, kind: u32, fields: &[Field]) {
     let mut next = builder.call_runtime("__ompzc_print_begin", &[bytes, builder.long(kind.into())]);
     for field in fields {
         next = match *field {
-            Field::Word(word) => builder.call_runtime("__ompzc_print_word", &[next, word]),
+            Field::Word(word) => {
+                builder.call_runtime("__ompzc_print_word", &[next, bits_of(builder, word)])
+            }
             Field::Text(text, _) => {
                 let length = lengths.next().expect("each text has a length");
                 builder.call_runtime("__ompzc_print_text", &[next, text, length])
             }
         };
+    }
+}
+
+/// C promotes a `float` argument to `double`, which the device may lack. Integers can do that too.
+fn bits_of(builder: &Builder, word: Value) -> Value {
+    match word.made_by(Opcode::FpExt).map(|promotion| promotion.operand(0)) {
+        Some(float) if float.ty().kind() == TypeKind::Float => {
+            builder.call_runtime("__ompzc_promoted_bits", &[float])
+        }
+        _ => word,
     }
 }

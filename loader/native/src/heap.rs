@@ -31,3 +31,13 @@ pub fn prefer_huge_pages(address: u64, bytes: u64) {
         unsafe { libc::madvise(start as *mut c_void, length as usize, libc::MADV_HUGEPAGE) };
     }
 }
+
+pub fn page_bytes() -> u64 {
+    // SAFETY: no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+}
+
+pub fn ram_bytes() -> u64 {
+    // SAFETY: no preconditions.
+    page_bytes() * unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 }
+}

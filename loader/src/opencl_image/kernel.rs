@@ -10,6 +10,10 @@ pub struct Kernel {
     pub name: String,
     /// One for each argument of a launch.
     pub parameters: Vec<Parameter>,
+    /// For each parameter: the region does not store this pointer or make a number of it, so nothing
+    /// depends on its value after the launch. Empty if that is not known.
+    #[serde(default)]
+    pub confined: Vec<bool>,
     pub parallelism: Parallelism,
     /// Equivalent ways to run the region. Every device has a [`Shape::Solo`]. If the region has a
     /// `parallel` in it, a GPU also has a [`Shape::Spmd`] or a [`Shape::Group`], and so has a CPU
@@ -174,6 +178,10 @@ impl Variant {
 }
 
 impl Kernel {
+    pub fn confines(&self, parameter: usize) -> bool {
+        self.confined.get(parameter) == Some(&true)
+    }
+
     pub fn variant(&self, shape: Shape, is_cpu: bool) -> Option<&Variant> {
         self.variants.iter().find(|variant| variant.shape == shape && variant.suits(is_cpu))
     }

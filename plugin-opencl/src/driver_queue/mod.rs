@@ -178,6 +178,12 @@ impl DriverQueue {
         Ok(self.last.clone())
     }
 
+    /// Starts the commands so far, for a caller that has work of its own before it finishes the queue.
+    pub fn start(&mut self) -> Result<()> {
+        let queue = self.queue.as_ref().filter(|_| !self.is_idle());
+        queue.map_or(Ok(()), |queue| driver_call!(clFlush(queue.get())))
+    }
+
     /// The event that `flush` last gave is complete.
     #[inline]
     pub fn note_flushed_complete(&mut self) {

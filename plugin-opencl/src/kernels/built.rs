@@ -14,6 +14,7 @@ use ompzc_plugin_api::{Error, ErrorKind, Result};
 pub struct Built {
     /// The size of team that was asked of a variant with fixed threads.
     asked_threads: Option<u64>,
+    memory_option: Option<&'static str>,
     /// The largest work-group of the main and guarded kernels. With fixed threads, the only size.
     pub max_group: u64,
     main: Entry,
@@ -39,10 +40,12 @@ pub struct Builds(Vec<Built>);
 impl Builds {
     pub fn get(&mut self, recipe: Recipe<'_>, threads: u64) -> Result<&mut Built> {
         let threads = recipe.variant.has_fixed_threads.then_some(threads);
-        let known = self.0.iter().position(|built| built.asked_threads == threads);
+        let option = recipe.memory.build_option();
+        let suits = |built: &Built| (built.asked_threads, built.memory_option) == (threads, option);
+        let known = self.0.iter().position(suits);
         let index = known.unwrap_or(self.0.len());
         if known.is_none() {
-            self.0.push(recipe.build(threads)?);
+            self.0.push(recipe.build(threads, option)?);
         }
         Ok(&mut self.0[index])
     }
@@ -66,12 +69,12 @@ impl Built {
 
 impl Recipe<'_> {
     #[cold]
-    fn build(self, asked_threads: Option<u64>) -> Result<Built> {
+    fn build(self, asked_threads: Option<u64>, option: Option<&'static str>) -> Result<Built> {
         self.check_parameters()?;
         lifetime::check_compiler()?;
         let mut threads = asked_threads;
         let built = loop {
-            let built = self.compile(threads)?;
+            let built = self.compile(threads, option)?;
             // Only the built kernel tells whether a compute unit has the registers for that many.
             match threads {
                 Some(size) if built.max_group < size => threads = Some(built.max_group),
@@ -82,9 +85,9 @@ impl Recipe<'_> {
         Ok(Built { asked_threads, max_group: threads.unwrap_or(built.max_group), ..built })
     }
 
-    fn compile(self, threads: Option<u64>) -> Result<Built> {
+    fn compile(self, threads: Option<u64>, memory_option: Option<&'static str>) -> Result<Built> {
         let (Self { image, memory, variant, .. }, profile) = (self, &self.image.profile);
-        let program = program::build(image, memory, variant, threads)?;
+        let program = program::build(image, memory, variant, (threads, memory_option))?;
         let create = |name| Entry::create(&program, name, &profile.device);
         let main = create(ENTRY)?;
         let guarded = (variant.shape == Shape::Flat).then(|| create(GUARDED_ENTRY)).transpose()?;
@@ -92,6 +95,7 @@ impl Recipe<'_> {
             variant.reduces_across_teams() && !program::last_team_finishes(profile, variant);
         Ok(Built {
             asked_threads: threads,
+            memory_option,
             max_group: guarded.iter().fold(main.max_group, |most, it| most.min(it.max_group)),
             main,
             guarded,

@@ -84,6 +84,7 @@ impl SourceKernel {
         let (built, plan) = build_and_plan(recipe, &mut builds, &request, choice.layout)?;
         let mut run = Run { recipe, built, plan, queue };
         let binding = run.set_arguments(launch.arguments)?;
+        warn_of_moved_arguments(kernel, launch.arguments, &binding);
         run.enqueue(binding, request.is_brief(recipe.variant))
     }
 }
@@ -135,6 +136,20 @@ fn warn_of_shortfalls(name: &str, teams: &Teams<'_>, plan: &Plan) {
                 "the teams of the kernel {name} pass data to each other, and the device has no \
                  fence of device scope, so they may read stale values; without num_teams and \
                  OMP_NUM_TEAMS it runs as one work-group, which is safe"
+            ));
+        });
+    }
+}
+
+fn warn_of_moved_arguments(kernel: &Kernel, arguments: &[Argument], binding: &Binding<'_>) {
+    static MOVED: Once = Once::new();
+    let mut arguments = arguments.iter().enumerate();
+    if arguments.any(|(place, &argument)| binding.moves(argument) && !kernel.confines(place)) {
+        MOVED.call_once(|| {
+            warn(format_args!(
+                "the kernel {} works on a copy of a block from llvm_omp_target_alloc_host, so any \
+                 address of it that the kernel keeps is wrong; use llvm_omp_target_alloc_shared",
+                kernel.name
             ));
         });
     }

@@ -4,8 +4,9 @@ use super::plan::Machine;
 use super::vendor::{Dialect, Vendor};
 use crate::discovery::Found;
 use crate::error::DriverResult;
+use crate::optional::OptionalFeatures;
 use ompzc_loader::opencl_image::{MAX_THREADS, format_1};
-use ompzc_plugin_api::{DeviceType, Error, ErrorKind, Result};
+use ompzc_plugin_api::{DeviceType, Result};
 use opencl3::device::{CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, Device};
 
 const QUERY: &str = "clGetDeviceInfo";
@@ -22,7 +23,7 @@ pub struct Profile {
     /// a whole kernel to it.
     pub caller_works: bool,
     pub max_parameter_bytes: u64,
-    extensions: String,
+    pub optional: OptionalFeatures,
 }
 
 impl Profile {
@@ -31,7 +32,7 @@ impl Profile {
         let (device, description) = (found.device, &found.description);
         let extensions = device.extensions().during(QUERY)?;
         let is_cpu = description.device_type == DeviceType::Cpu;
-        let vendor = Vendor::query(&device, is_cpu, |name| lists(&extensions, name))?;
+        let vendor = Vendor::query(&device, is_cpu, |name| found.optional.has(name))?;
         let versions = [
             found.platform.version().during("clGetPlatformInfo")?,
             device.version().during(QUERY)?,
@@ -45,28 +46,11 @@ impl Profile {
             vendor,
             identity,
             rounds_correctly: float_features & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
-            caller_works: is_cpu && lists(&extensions, "cl_intel_exec_by_local_thread"),
+            caller_works: is_cpu && found.optional.has("cl_intel_exec_by_local_thread"),
             max_parameter_bytes: device.max_parameter_size().during(QUERY)? as u64,
-            extensions,
+            optional: found.optional.clone(),
         })
     }
-
-    pub fn require(&self, extension: &str) -> Result<()> {
-        if lists(&self.extensions, extension) {
-            return Ok(());
-        }
-        let feature = match extension {
-            "cl_khr_fp64" => "`double`",
-            "cl_khr_int64_base_atomics" => "64-bit atomics",
-            _ => "an extension",
-        };
-        let why = format!("it uses {feature}, and the device lacks {extension}");
-        Err(Error::new(ErrorKind::Unsupported, why))
-    }
-}
-
-fn lists(extensions: &str, name: &str) -> bool {
-    extensions.split_whitespace().any(|each| each == name)
 }
 
 fn query_machine(found: &Found, vendor: &Vendor, format: u32) -> Result<Machine> {

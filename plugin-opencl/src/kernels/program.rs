@@ -22,16 +22,17 @@ pub fn last_team_finishes(profile: &Profile, variant: &Variant) -> bool {
     variant.reduces_across_teams() && profile.machine.is_cpu && profile.machine.has_device_fence
 }
 
-/// `threads` is the size of work-group, for a variant that is built for one.
+/// `threads` is the size of work-group, for a variant that is built for one. The option is
+/// [`Memory::build_option`].
 pub fn build(
     image: &SourceImage,
     memory: &Memory,
     variant: &Variant,
-    threads: Option<u64>,
+    (threads, memory_option): (Option<u64>, Option<&str>),
 ) -> Result<Owned<Program>> {
     let profile = &image.profile;
-    variant.extensions.iter().try_for_each(|extension| profile.require(extension))?;
-    let options = options(image, memory, variant, threads)?;
+    profile.optional.require(&variant.extensions)?;
+    let options = options(image, memory, variant, (threads, memory_option));
     let builder = Builder { profile, context: memory.context()?, options: &options };
     let source = [vendor::HEADER, &image.tables.prelude, &variant.source].concat();
 
@@ -53,8 +54,8 @@ fn options(
     image: &SourceImage,
     memory: &Memory,
     variant: &Variant,
-    threads: Option<u64>,
-) -> Result<String> {
+    (threads, memory_option): (Option<u64>, Option<&str>),
+) -> String {
     let profile = &image.profile;
     let finishes = last_team_finishes(profile, variant);
     let arithmetic = match variant.fast_math {
@@ -72,9 +73,9 @@ fn options(
     ];
     let mut options = profile.vendor.options(variant, variant.fences || finishes);
     options.extend(macros.iter().filter_map(|&(name, value)| Some(format!("-D{name}={}", value?))));
-    options.extend(["-w", arithmetic, memory.build_options()?].map(String::from));
+    options.extend(["-w", arithmetic, memory_option.unwrap_or_default()].map(String::from));
     options.retain(|option| !option.is_empty());
-    Ok(options.join(" "))
+    options.join(" ")
 }
 
 struct Builder<'a> {

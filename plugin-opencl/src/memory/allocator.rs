@@ -7,12 +7,15 @@ use super::holders::{Holder, Holders};
 use super::index::{BlockIndex, List};
 use super::session::Session;
 use super::slabs::{Freed, SHORT_LIST, Slabs};
+use super::staging::Staging;
 use super::synthetic;
+use ompzc_native::heap;
 use ompzc_plugin_api::{Error, ErrorKind, MemoryKind, Result};
 use opencl3::context::Context;
 use opencl3::device::Device;
 use opencl3::platform::Platform;
 use parking_lot::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 /// Other threads may take what has been released for an allocation, so one retry is not enough.
@@ -31,6 +34,10 @@ pub struct Memory {
     slabs: [Mutex<Slabs>; 3],
     placeholders: Mutex<Vec<Block>>,
     holders: Holders,
+    pub(super) staging: Staging,
+    has_oversized_blocks: AtomicBool,
+    /// The program has had the context, and so may have memory of the driver's that we do not know.
+    is_exported: AtomicBool,
 }
 
 /// Device memory that the plugin uses itself. No unfinished work may use it when it is dropped.
@@ -64,6 +71,9 @@ impl Memory {
             slabs: Default::default(),
             placeholders: Mutex::default(),
             holders: Holders::default(),
+            staging: Staging::default(),
+            has_oversized_blocks: AtomicBool::new(false),
+            is_exported: AtomicBool::new(false),
         }
     }
 
@@ -85,9 +95,21 @@ impl Memory {
         Ok(&self.session()?.context)
     }
 
-    /// What every program must be built with in order to address this memory.
-    pub fn build_options(&self) -> Result<&'static str> {
-        Ok(self.session()?.build_options())
+    /// The context, for the program.
+    pub fn export(&self) -> Result<&Context> {
+        self.is_exported.store(true, Ordering::Relaxed);
+        self.context()
+    }
+
+    pub(super) fn is_exported(&self) -> bool {
+        self.is_exported.load(Ordering::Relaxed)
+    }
+
+    /// What a kernel must be built with to address the blocks so far. The option can triple a
+    /// kernel's instructions, so it waits for the first block that needs it.
+    pub fn build_option(&self) -> Option<&'static str> {
+        let is_needed = self.has_oversized_blocks.load(Ordering::Acquire);
+        is_needed.then_some("-cl-intel-greater-than-4GB-buffer-required")
     }
 
     /// Whether a device address means the same to a kernel, so that memory can hold one.
@@ -114,12 +136,9 @@ impl Memory {
     }
 
     pub fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<u64> {
-        let backend = match kind {
-            MemoryKind::Device => self.choice.device,
-            MemoryKind::Host | MemoryKind::Shared => self.choice.host_visible.ok_or_else(|| {
-                Error::new(ErrorKind::Unsupported, "the device has no host-visible memory")
-            })?,
-        };
+        let backend = self.choice.backend_for(kind).ok_or_else(|| {
+            Error::new(ErrorKind::Unsupported, "the device has no host-visible memory")
+        })?;
         let request = Request { backend, kind, bytes };
         match self.cut_from_slab(request) {
             Some(address) => Ok(address),
@@ -135,10 +154,7 @@ impl Memory {
         for _ in 0..MAX_RETRIES {
             let releases = self.blocks.releases();
             match self.allocate_whole(request) {
-                Err(cause)
-                    if cause.kind == ErrorKind::OutOfMemory
-                        && request.bytes <= self.block_limit(request.backend)? =>
-                {
+                Err(cause) if cause.kind == ErrorKind::OutOfMemory => {
                     self.reclaim();
                     if self.blocks.releases() == releases {
                         return Err(cause);
@@ -151,7 +167,7 @@ impl Memory {
     }
 
     /// Gets back what the queues hold. It waits only for those that may hold something.
-    fn reclaim(&self) {
+    pub(super) fn reclaim(&self) {
         for holder in self.holders.all() {
             if holder.scratch_bytes() > 0 || self.blocks.has_freed_blocks() {
                 holder.release_memory();
@@ -188,11 +204,30 @@ impl Memory {
         self.check_room(request)?;
         let block = match request.backend {
             Backend::SystemSvm => Block::on_heap(request)?,
-            _ => Block::from_driver(self.session()?, &self.features, request)?,
+            _ => Block::from_driver(self.session()?, &self.features, request)
+                .map_err(|cause| self.with_limit(request, cause))?,
         };
+        Ok(self.admit(request, block))
+    }
+
+    /// Returns the block's address.
+    pub(super) fn admit(&self, request: Request, block: Block) -> u64 {
+        if request.is_oversized(&self.features) {
+            self.has_oversized_blocks.store(true, Ordering::Release);
+        }
         let address = block.address;
         self.blocks.insert(block);
-        Ok(address)
+        address
+    }
+
+    /// Many drivers give larger blocks than they say, so their limit only explains a refusal.
+    fn with_limit(&self, Request { bytes, .. }: Request, cause: Error) -> Error {
+        let limit = self.features.max_block_bytes;
+        if bytes <= limit {
+            return cause;
+        }
+        let why = format!("{cause} for {bytes} bytes, which is over the device's limit of {limit}");
+        Error::new(ErrorKind::OutOfMemory, why)
     }
 
     pub fn allocate_owned(&self, bytes: u64) -> Result<OwnedBlock> {
@@ -217,29 +252,25 @@ impl Memory {
         Ok(address)
     }
 
+    /// Drivers and Linux both promise more than they have, and fail when it is first used.
     fn check_room(&self, Request { backend, kind, bytes }: Request) -> Result<()> {
-        let (limit, total) = (self.block_limit(backend)?, self.features.total_bytes);
-        let used = self.blocks.device_bytes();
-        let why = if bytes > limit {
-            format!("a block of {bytes} bytes is over the device's limit of {limit}")
-        } else if kind == MemoryKind::Device && used + bytes > total {
-            // Drivers and Linux both promise more than they have, and fail when it is first used.
-            format!("{used} of the device's {total} bytes are in use")
+        let (used, room) = (self.blocks.device_bytes(), self.room_bytes());
+        let why = if backend == Backend::PlainBuffer && bytes > synthetic::MAX_BLOCK_BYTES {
+            format!("a plain buffer has at most {} bytes", synthetic::MAX_BLOCK_BYTES)
+        } else if kind == MemoryKind::Device && used.saturating_add(bytes) > room {
+            format!("{used} of the device's {room} bytes are in use")
+        } else if backend == Backend::SystemSvm && bytes > room {
+            format!("the device has {room} bytes")
         } else {
             return Ok(());
         };
         Err(Error::new(ErrorKind::OutOfMemory, why))
     }
 
-    fn block_limit(&self, backend: Backend) -> Result<u64> {
-        let unrestricted = backend == Backend::SystemSvm || self.session()?.is_unrestricted();
-        let Features { total_bytes, max_block_bytes, .. } = self.features;
-        let limit = if unrestricted { total_bytes } else { max_block_bytes };
-        Ok(if backend == Backend::PlainBuffer {
-            limit.min(synthetic::MAX_BLOCK_BYTES)
-        } else {
-            limit
-        })
+    /// An integrated GPU may report only what the firmware set aside for it, and grant more.
+    fn room_bytes(&self) -> u64 {
+        let Features { total_bytes, shares_ram, in_process, .. } = self.features;
+        if shares_ram && !in_process { total_bytes.max(heap::ram_bytes()) } else { total_bytes }
     }
 
     /// Waits for no kernel: the block goes back to the driver once those that were told of it end.

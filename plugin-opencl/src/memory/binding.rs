@@ -6,6 +6,7 @@ use super::choice::Backend;
 use super::declaration::{Declared, MappedBlocks};
 use super::index::{Lease, List};
 use super::session::extension_call;
+use super::stand_in::StandIns;
 use super::{coarse, synthetic};
 use crate::driver_queue::DriverQueue;
 use crate::error::driver_call;
@@ -21,6 +22,7 @@ pub struct Binding<'a> {
     to_unmap: Vec<Arc<Block>>,
     /// Those of them that it reaches through stored pointers.
     reached: MappedBlocks,
+    stand_ins: StandIns,
     /// Present if the launch may reach any block: it follows stored pointers, or an argument came
     /// with no anchor, and so may point outside the block that it belongs to.
     lease: Option<Lease>,
@@ -28,8 +30,8 @@ pub struct Binding<'a> {
 
 impl<'a> Binding<'a> {
     pub fn new(memory: &'a Memory, uses_stored_pointers: bool) -> Result<Self> {
-        let (to_unmap, reached, lease) = Default::default();
-        let mut binding = Self { memory, to_unmap, reached, lease };
+        let (to_unmap, reached, stand_ins, lease) = Default::default();
+        let mut binding = Self { memory, to_unmap, reached, stand_ins, lease };
         if !uses_stored_pointers || memory.is_flat() {
             return Ok(binding);
         }
@@ -72,6 +74,12 @@ impl<'a> Binding<'a> {
         }
         let inside = if anchor == 0 { value } else { anchor };
         let base = match self.memory.blocks.find(inside) {
+            Some(block) if block.backend == Backend::Pinned => {
+                let shift = self.stand_ins.shift_for(self.memory, block)?;
+                let [value, anchor] = [value, inside].map(|it| it.wrapping_add(shift));
+                // SAFETY: the caller vouches for the kernel.
+                return unsafe { self.set_pointer(kernel, index, Argument { value, anchor }) };
+            }
             Some(block) => {
                 // Drivers look the block up from the pointer, so it has to point at one of its bytes.
                 let wanted =
@@ -86,6 +94,12 @@ impl<'a> Binding<'a> {
             None => parameter.set_foreign(inside)?,
         };
         Ok(value.wrapping_sub(base) as i64)
+    }
+
+    /// Whether the kernel finds this argument's memory at another address than the program does.
+    pub fn moves(&self, Argument { value, anchor }: Argument) -> bool {
+        let block = || self.memory.blocks.find(if anchor == 0 { value } else { anchor });
+        !self.stand_ins.is_empty() && block().is_some_and(|it| it.backend == Backend::Pinned)
     }
 
     /// Tells the driver what the kernel may reach besides its arguments. Every launch needs this,
@@ -108,9 +122,13 @@ impl<'a> Binding<'a> {
         queue: &mut DriverQueue,
         enqueue: impl FnOnce(&mut DriverQueue) -> Result<()>,
     ) -> (Result<()>, Option<Lease>) {
-        let outcome = match self.to_unmap.is_empty() {
+        let unmapped = |queue: &mut DriverQueue| match self.to_unmap.is_empty() {
             true => enqueue(queue),
             false => coarse::while_unmapped(queue, self.to_unmap, enqueue),
+        };
+        let outcome = match self.stand_ins.is_empty() {
+            true => unmapped(queue),
+            false => self.stand_ins.around(self.memory, queue, unmapped),
         };
         (outcome, self.lease)
     }
@@ -128,7 +146,7 @@ impl Parameter<'_> {
     fn set_block(&self, block: &Block, wanted: u64) -> Result<u64> {
         match (block.backend, block.buffer()) {
             (Backend::AddressedBuffer, _) => self.set_device_address(wanted).map(|()| wanted),
-            (_, Some(buffer)) => self.set_buffer(buffer).map(|()| block.address),
+            (_, Some(buffer)) => self.set_buffer(buffer.get()).map(|()| block.address),
             (Backend::Usm, None) => self.set_usm(wanted).map(|()| wanted),
             (_, None) => self.set_svm(wanted).map(|()| wanted),
         }
@@ -137,11 +155,14 @@ impl Parameter<'_> {
     /// For host memory, what the program got from the driver through `interop`, and pointers that
     /// the kernel never follows. Returns the address that the parameter then stands for.
     fn set_foreign(&self, address: u64) -> Result<u64> {
-        let features = &self.memory.features;
-        let prefers_usm = features.usm_access().system || self.memory.uses(Backend::Usm);
-        let taken = (prefers_usm && !features.svm.system && self.set_usm(address).is_ok())
-            || (features.svm.coarse && self.set_svm(address).is_ok());
-        // A driver may refuse an address that it does not know; the offset can still carry it.
+        // OpenCL 3.0, 5.9.2: the calls take only the driver's own memory, unless the device has
+        // system SVM or USM. A driver may accept any other address, and then fail the launch.
+        let (features, may_be_own) = (&self.memory.features, self.memory.is_exported());
+        let is_usm = features.usm_access().system || (may_be_own && self.memory.uses(Backend::Usm));
+        let is_svm = features.svm.system || (may_be_own && features.svm.coarse);
+        let taken = (is_usm && !features.svm.system && self.set_usm(address).is_ok())
+            || (is_svm && self.set_svm(address).is_ok());
+        // The offset can carry any address.
         if taken { Ok(address) } else { self.set_buffer(null_mut()).map(|()| 0) }
     }
 

@@ -1,22 +1,24 @@
 //! One allocation of any back end: how it is made and how it is released.
 
+use super::buffer::{Buffer, Recipe};
 use super::choice::Backend;
-use super::features::{Features, Usm};
+use super::features::Features;
 use super::session::{Session, extension_call};
 use super::synthetic::SyntheticAddress;
 use crate::driver_queue::DriverQueue;
 use crate::error::{DriverResult, driver_call, missing};
 use crate::lifetime;
-use crate::owned::{Object, Owned};
+use crate::owned::Owned;
 use ompzc_native::heap;
 use ompzc_plugin_api::{BLOCK_ALIGNMENT, Error, ErrorKind, MemoryKind, Result};
 use opencl_sys as cl;
 use parking_lot::Mutex;
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 use std::sync::Arc;
 
 const CL_MEM_FLAGS_INTEL: u64 = 0x10001;
+const CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL: cl::cl_mem_flags = 1 << 23;
 
 /// Released when dropped, which may be after `free`: see [`super::Lease`].
 pub struct Block {
@@ -24,6 +26,8 @@ pub struct Block {
     pub bytes: u64,
     pub kind: MemoryKind,
     pub backend: Backend,
+    /// For an import, the address of its pages on the host.
+    pub imported_from: Option<u64>,
     /// For a block that [`Self::is_mapped_svm`]. Whoever holds the lock decides which side has it.
     pub is_mapped_now: Mutex<bool>,
     storage: Storage,
@@ -34,14 +38,8 @@ enum Storage {
     Usm(Arc<Session>),
     Svm(Arc<Session>),
     Buffer { buffer: Owned<Buffer>, _address: Option<SyntheticAddress> },
+    Pinned(Arc<Session>, Owned<Buffer>),
 }
-
-struct Buffer(cl::cl_mem);
-
-// SAFETY: OpenCL's memory objects may be used from any thread.
-unsafe impl Send for Buffer {}
-// SAFETY: OpenCL's calls on a memory object are thread-safe.
-unsafe impl Sync for Buffer {}
 
 #[derive(Clone, Copy)]
 pub struct Request {
@@ -50,10 +48,28 @@ pub struct Request {
     pub bytes: u64,
 }
 
+impl Request {
+    /// Whether it takes Intel's flag. A kernel that reaches such a block needs a build option too,
+    /// and computes garbage without it.
+    pub fn is_oversized(self, features: &Features) -> bool {
+        features.is_intel_gpu && self.bytes > features.max_block_bytes
+    }
+
+    fn size_flag(self, features: &Features) -> cl::cl_mem_flags {
+        if self.is_oversized(features) { CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL } else { 0 }
+    }
+
+    fn recipe(self, features: &Features, host: u64) -> Recipe {
+        let flags = cl::CL_MEM_READ_WRITE | self.size_flag(features);
+        let has_address = self.backend == Backend::AddressedBuffer;
+        Recipe { flags, bytes: self.bytes, host, has_address }
+    }
+}
+
 impl Block {
     /// Needs no context.
     pub fn on_heap(request: Request) -> Result<Self> {
-        Ok(Self::new(request, heap::allocate(request.bytes)?, Storage::Heap))
+        Ok(Self::new(request, (heap::allocate(request.bytes)?, Storage::Heap)))
     }
 
     pub fn from_driver(
@@ -61,42 +77,58 @@ impl Block {
         features: &Features,
         request: Request,
     ) -> Result<Self> {
-        let (address, storage) = match request.backend {
-            Backend::Usm => (
-                allocate_usm(session, features.usm_access(), request)?,
-                Storage::Usm(session.clone()),
-            ),
+        let recipe = request.recipe(features, 0);
+        let made = match request.backend {
+            Backend::Usm => {
+                (allocate_usm(session, features, request)?, Storage::Usm(session.clone()))
+            }
             Backend::SystemSvm | Backend::FineSvm | Backend::CoarseSvm => {
-                (allocate_svm(session, request)?, Storage::Svm(session.clone()))
+                (allocate_svm(session, features, request)?, Storage::Svm(session.clone()))
             }
-            Backend::AddressedBuffer => {
-                let (address, buffer) = allocate_addressed_buffer(session, request.bytes)?;
-                (address, Storage::Buffer { buffer, _address: None })
+            Backend::AddressedBuffer | Backend::PlainBuffer => {
+                // SAFETY: the recipe has no host memory.
+                with_address(unsafe { Buffer::create(session, recipe) }?, recipe)?
             }
-            Backend::PlainBuffer => {
-                let (address, buffer) =
-                    (SyntheticAddress::reserve()?, allocate_buffer(session, request)?);
-                (address.address(), Storage::Buffer { buffer, _address: Some(address) })
-            }
+            Backend::Pinned => allocate_pinned(session, recipe)?,
         };
-        let block = Self::new(request, address, storage);
+        let block = Self::new(request, made);
         if block.is_mapped_svm() {
             block.set_mapped_and_wait(true)?;
         }
         Ok(block)
     }
 
-    fn new(Request { backend, kind, bytes }: Request, address: u64, storage: Storage) -> Self {
-        Self { address, bytes, kind, backend, is_mapped_now: Mutex::new(false), storage }
+    /// The request is for a buffer.
+    ///
+    /// # Safety
+    /// The pages are writable, and outlive the block.
+    pub unsafe fn import(
+        session: &Session,
+        features: &Features,
+        request: Request,
+        pages: u64,
+    ) -> Result<Self> {
+        let recipe = request.recipe(features, pages);
+        let create = if features.arm_imports { Buffer::import_arm } else { Buffer::create };
+        // SAFETY: the caller vouches for the pages.
+        let mut block =
+            Self::new(request, with_address(unsafe { create(session, recipe) }?, recipe)?);
+        block.imported_from = Some(pages);
+        Ok(block)
+    }
+
+    fn new(Request { backend, kind, bytes }: Request, (address, storage): (u64, Storage)) -> Self {
+        let is_mapped_now = Mutex::new(false);
+        Self { address, bytes, kind, backend, imported_from: None, is_mapped_now, storage }
     }
 
     pub fn pointer(&self) -> *mut c_void {
         self.address as *mut c_void
     }
 
-    pub fn buffer(&self) -> Option<cl::cl_mem> {
+    pub fn buffer(&self) -> Option<&Buffer> {
         match &self.storage {
-            Storage::Buffer { buffer, .. } => Some(buffer.0),
+            Storage::Buffer { buffer, .. } => Some(buffer),
             _ => None,
         }
     }
@@ -148,6 +180,10 @@ impl Drop for Block {
         if !lifetime::is_forked() && *self.is_mapped_now.get_mut() {
             let _ = self.set_mapped_and_wait(false);
         }
+        if let (false, Storage::Pinned(session, buffer)) = (lifetime::is_forked(), &self.storage) {
+            let queue = &mut *session.mapping_queue.lock();
+            let _ = buffer.unmap((session, queue), self.address).and(queue.finish());
+        }
         let pointer = self.pointer();
         // SAFETY: the pointer came from the matching allocator. `free`'s caller vouches that no
         // command uses the block, and a lease keeps it for those that were only told of it. So the
@@ -160,22 +196,16 @@ impl Drop for Block {
                     _ = extension_call!(session, clMemFreeINTEL(session.context.get(), pointer));
                 }
                 Storage::Svm(session) => _ = cl3::memory::svm_free(session.context.get(), pointer),
-                Storage::Buffer { .. } => {}
+                Storage::Buffer { .. } | Storage::Pinned(..) => {}
             }
         }
     }
 }
 
-impl Object for Buffer {
-    unsafe fn release(&self) {
-        // SAFETY: this is the only reference that the plugin holds.
-        let _ = unsafe { cl3::memory::release_mem_object(self.0) };
-    }
-}
-
-fn allocate_usm(session: &Session, usm: Usm, request: Request) -> Result<u64> {
-    let flags = [CL_MEM_FLAGS_INTEL, session.size_flags(), 0];
-    let properties = if session.is_unrestricted() { flags.as_ptr() } else { null() };
+fn allocate_usm(session: &Session, features: &Features, request: Request) -> Result<u64> {
+    let (usm, flags) =
+        (features.usm_access(), [CL_MEM_FLAGS_INTEL, request.size_flag(features), 0]);
+    let properties = if request.is_oversized(features) { flags.as_ptr() } else { null() };
     let (context, device, functions) =
         (session.context.get(), session.device.id(), &session.extensions);
     let (bytes, alignment, mut code) = (request.bytes as usize, BLOCK_ALIGNMENT as u32, 0);
@@ -205,10 +235,10 @@ fn allocate_usm(session: &Session, usm: Usm, request: Request) -> Result<u64> {
     }
 }
 
-fn allocate_svm(session: &Session, request: Request) -> Result<u64> {
+fn allocate_svm(session: &Session, features: &Features, request: Request) -> Result<u64> {
     let coarse = request.backend == Backend::CoarseSvm;
     let grain = if coarse { 0 } else { cl::CL_MEM_SVM_FINE_GRAIN_BUFFER };
-    let flags = cl::CL_MEM_READ_WRITE | grain | session.size_flags();
+    let flags = cl::CL_MEM_READ_WRITE | grain | request.size_flag(features);
     let (bytes, alignment) = (request.bytes as usize, BLOCK_ALIGNMENT as u32);
     // SAFETY: the context is live.
     let pointer = unsafe { cl3::memory::svm_alloc(session.context.get(), flags, bytes, alignment) };
@@ -216,30 +246,19 @@ fn allocate_svm(session: &Session, request: Request) -> Result<u64> {
     pointer.map(|pointer| pointer as u64).map_err(|_| returned_null("clSVMAlloc"))
 }
 
-fn allocate_buffer(session: &Session, request: Request) -> Result<Owned<Buffer>> {
-    let (flags, bytes) = (cl::CL_MEM_READ_WRITE | session.size_flags(), request.bytes as usize);
-    // SAFETY: the context is live.
-    unsafe { cl3::memory::create_buffer(session.context.get(), flags, bytes, null_mut()) }
-        .map(|buffer| Owned::new(Buffer(buffer)))
-        .during("clCreateBuffer")
+fn allocate_pinned(session: &Arc<Session>, recipe: Recipe) -> Result<(u64, Storage)> {
+    let recipe = Recipe { flags: recipe.flags | cl::CL_MEM_ALLOC_HOST_PTR, ..recipe };
+    // SAFETY: the recipe has no host memory.
+    let buffer = unsafe { Buffer::create(session, recipe) }?;
+    let (queue, access) = (&mut *session.mapping_queue.lock(), cl::CL_MAP_READ | cl::CL_MAP_WRITE);
+    let address = buffer.map((session, queue), access, (0, recipe.bytes as usize));
+    Ok((queue.finish().and(address)?, Storage::Pinned(session.clone(), buffer)))
 }
 
-fn allocate_addressed_buffer(session: &Session, bytes: u64) -> Result<(u64, Owned<Buffer>)> {
-    let properties = [cl::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, 1, 0];
-    let (context, flags) = (session.context.get(), cl::CL_MEM_READ_WRITE | session.size_flags());
-    // SAFETY: the context is live, and the properties end in 0.
-    let buffer = unsafe {
-        let (properties, bytes) = (properties.as_ptr(), bytes as usize);
-        cl3::memory::create_buffer_with_properties(context, properties, flags, bytes, null_mut())
-    };
-    let buffer = Owned::new(Buffer(buffer.during("clCreateBufferWithProperties")?));
-    // One address for each device of the context, which has one.
-    let address = cl3::memory::get_mem_object_data(buffer.0, cl::CL_MEM_DEVICE_ADDRESS_EXT)
-        .during("clGetMemObjectInfo")?;
-    match address.first_chunk().copied().map(u64::from_ne_bytes) {
-        Some(address) if address != 0 => Ok((address, buffer)),
-        _ => Err(Error::new(ErrorKind::Failed, "clGetMemObjectInfo gave no device address")),
-    }
+fn with_address(buffer: Owned<Buffer>, recipe: Recipe) -> Result<(u64, Storage)> {
+    let synthetic = (!recipe.has_address).then(SyntheticAddress::reserve).transpose()?;
+    let address = synthetic.as_ref().map_or_else(|| buffer.device_address(), |it| Ok(it.address()));
+    Ok((address?, Storage::Buffer { buffer, _address: synthetic }))
 }
 
 fn returned_null(call: &str) -> Error {

@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use super::features::{ADDRESS_EXTENSION, BufferAddresses, Features, USM_EXTENSION};
-use ompzc_plugin_api::{Capabilities, Error, ErrorKind, MemoryChoice, Result};
+use ompzc_plugin_api::{Capabilities, Error, ErrorKind, MemoryChoice, MemoryKind, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
@@ -15,16 +15,19 @@ pub enum Backend {
     AddressedBuffer,
     /// Its addresses are synthetic, and mean nothing to a kernel.
     PlainBuffer,
+    /// A buffer in host RAM that stays mapped, which copies reach at the bus's full speed. Kernels
+    /// cannot use it.
+    Pinned,
 }
 
-use Backend::{AddressedBuffer, CoarseSvm, FineSvm, PlainBuffer, SystemSvm, Usm};
+use Backend::{AddressedBuffer, CoarseSvm, FineSvm, Pinned, PlainBuffer, SystemSvm, Usm};
 
 impl Backend {
     fn family(self) -> MemoryChoice {
         match self {
             Usm => MemoryChoice::Usm,
             SystemSvm | FineSvm | CoarseSvm => MemoryChoice::Svm,
-            AddressedBuffer | PlainBuffer => MemoryChoice::Buffer,
+            AddressedBuffer | PlainBuffer | Pinned => MemoryChoice::Buffer,
         }
     }
 
@@ -41,6 +44,7 @@ impl Backend {
             CoarseSvm => "svm (coarse-grained)",
             AddressedBuffer => "buffer (with addresses)",
             PlainBuffer => "buffer (plain)",
+            Pinned => "buffer (pinned)",
         }
     }
 }
@@ -97,7 +101,7 @@ fn obstacle(backend: Backend, role: Role, features: &Features) -> Option<String>
             BufferAddresses::Draft => Some(format!("its {ADDRESS_EXTENSION} is older than 1.0.2")),
             BufferAddresses::Absent => unless(false, ADDRESS_EXTENSION),
         },
-        (PlainBuffer, _) => None,
+        (PlainBuffer | Pinned, _) => None,
     }
 }
 
@@ -117,6 +121,23 @@ impl Choice {
         Ok(Self { device, host_visible })
     }
 
+    pub fn backend_for(self, kind: MemoryKind) -> Option<Backend> {
+        match (kind, self.host_visible) {
+            (MemoryKind::Device, _) => Some(self.device),
+            // Programs ask for host blocks to make copies fast, and no command may use mapped SVM.
+            (MemoryKind::Host, Some(CoarseSvm)) => Some(Pinned),
+            (_, host_visible) => host_visible,
+        }
+    }
+
+    /// An import is a buffer, and has an address only where device memory is of such buffers.
+    pub fn backend_for_imports(self, features: &Features) -> Backend {
+        match self.device {
+            AddressedBuffer if !features.arm_imports => AddressedBuffer,
+            _ => PlainBuffer,
+        }
+    }
+
     pub fn has_stable_addresses(self) -> bool {
         self.device != PlainBuffer
     }
@@ -127,16 +148,23 @@ impl Choice {
     }
 
     pub fn capabilities(self, features: &Features) -> Capabilities {
-        let in_process = self.works_in_process(features);
-        let mut capabilities = Capabilities::empty();
-        capabilities.set(Capabilities::NATIVE_IMAGES, in_process && ompzc_native::SUPPORTED);
-        capabilities.set(Capabilities::IMMEDIATE_COPIES, in_process);
-        capabilities.set(Capabilities::REACHES_HOST_MEMORY, features.reaches_host_memory());
-        capabilities.set(Capabilities::SHARES_HOST_RAM, features.shares_ram);
-        capabilities.set(Capabilities::HOST_VISIBLE_MEMORY, self.host_visible.is_some());
-        capabilities
-            .set(Capabilities::COARSE_GRAINED_HOST_VISIBLE, self.host_visible == Some(CoarseSvm));
-        capabilities
+        use Capabilities as C;
+        let (in_process, imports) =
+            (self.works_in_process(features), features.imports_host_pages());
+        let is_coarse_grained = self.host_visible == Some(CoarseSvm);
+        let has_addresses = self.backend_for_imports(features) == AddressedBuffer;
+        let each = [
+            (C::NATIVE_IMAGES, in_process && ompzc_native::SUPPORTED),
+            (C::IMMEDIATE_COPIES, in_process),
+            (C::REACHES_HOST_MEMORY, features.reaches_host_memory()),
+            (C::SHARES_HOST_RAM, features.shares_ram),
+            (C::HOST_VISIBLE_MEMORY, self.host_visible.is_some()),
+            (C::COARSE_GRAINED_HOST_VISIBLE, is_coarse_grained),
+            (C::COPIES_HOST_VISIBLE, is_coarse_grained && features.copies_svm),
+            (C::IMPORTS_HOST_PAGES, imports),
+            (C::IMPORTS_HAVE_ADDRESSES, imports && has_addresses),
+        ];
+        each.into_iter().filter_map(|(capability, has)| has.then_some(capability)).collect()
     }
 
     /// Why each back end won or lost, one a line.

@@ -1,7 +1,7 @@
 //! What a device says about its memory.
 
 use crate::error::DriverResult;
-use ompzc_plugin_api::Result;
+use ompzc_plugin_api::{Result, parse_switch};
 use opencl_sys::{
     CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL,
     CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL,
@@ -10,9 +10,12 @@ use opencl_sys::{
     CL_DEVICE_TYPE_GPU, CL_EXEC_NATIVE_KERNEL, CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL, make_version,
 };
 use opencl3::device::Device;
+use opencl3::platform::Platform;
 
 pub const USM_EXTENSION: &str = "cl_intel_unified_shared_memory";
 pub const ADDRESS_EXTENSION: &str = "cl_ext_buffer_device_address";
+const ARM_IMPORT_EXTENSION: &str = "cl_arm_import_memory_host";
+const INTEL: u32 = 0x8086;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Features {
@@ -22,6 +25,14 @@ pub struct Features {
     /// `None` without the extension.
     pub usm: Option<Usm>,
     pub buffer_addresses: BufferAddresses,
+    /// Why kernels reach host memory though OpenCL has no way to say so.
+    pub unlisted_reach: Option<&'static str>,
+    /// Its imports are made by `clImportMemoryARM`.
+    pub arm_imports: bool,
+    /// The driver keeps coarse-grained SVM twice, and copies it whole at each map and launch.
+    pub copies_svm: bool,
+    /// It takes a flag for blocks over `max_block_bytes`.
+    pub is_intel_gpu: bool,
     pub max_block_bytes: u64,
     pub total_bytes: u64,
 }
@@ -52,7 +63,7 @@ pub enum BufferAddresses {
 }
 
 impl Features {
-    pub fn query(device: &Device) -> Result<Self> {
+    pub fn query(platform: Platform, device: &Device) -> Result<Self> {
         const QUERY: &str = "clGetDeviceInfo";
         let extensions = device.extensions().during(QUERY)?;
         let lists = |name| extensions.split_whitespace().any(|listed| listed == name);
@@ -62,6 +73,7 @@ impl Features {
         // The driver offers to call host functions, so calling one ourselves is equivalent.
         let calls_host = device.execution_capabilities().unwrap_or(0) & CL_EXEC_NATIVE_KERNEL != 0;
         let svm = device.svm_mem_capability();
+        let is_gpu = processor == CL_DEVICE_TYPE_GPU;
         Ok(Self {
             in_process: processor == CL_DEVICE_TYPE_CPU && shares_ram && calls_host,
             shares_ram,
@@ -75,6 +87,10 @@ impl Features {
                 true => query_address_version(device),
                 false => BufferAddresses::Absent,
             },
+            unlisted_reach: unlisted_reach(&device.name().during(QUERY)?),
+            arm_imports: lists(ARM_IMPORT_EXTENSION),
+            copies_svm: platform.name().during("clGetPlatformInfo")? == "rusticl",
+            is_intel_gpu: is_gpu && device.vendor_id().during(QUERY)? == INTEL,
             max_block_bytes: device.max_mem_alloc_size().during(QUERY)?,
             total_bytes: device.global_mem_size().during(QUERY)?,
         })
@@ -86,7 +102,15 @@ impl Features {
     }
 
     pub fn reaches_host_memory(&self) -> bool {
-        self.svm.system || self.usm_access().system || self.in_process
+        self.svm.system
+            || self.usm_access().system
+            || self.in_process
+            || self.unlisted_reach.is_some()
+    }
+
+    /// With RAM of its own, a device would only keep a copy of the pages.
+    pub fn imports_host_pages(&self) -> bool {
+        self.shares_ram && !self.reaches_host_memory()
     }
 
     pub fn reach_reason(&self) -> &'static str {
@@ -97,8 +121,19 @@ impl Features {
         } else if self.in_process {
             "it executes inside the process"
         } else {
-            "it has no system SVM or USM and does not execute inside the process"
+            let none = "it has no system SVM or USM and does not execute inside the process";
+            self.unlisted_reach.unwrap_or(none)
         }
+    }
+}
+
+/// ROCm names a device by its target id, such as `gfx942:sramecc+:xnack+`. With XNACK a kernel takes
+/// a page fault and goes on, as it does with HMM on other GPUs.
+fn unlisted_reach(name: &str) -> Option<&'static str> {
+    match std::env::var("OMPZC_REACHES_HOST").ok().and_then(|value| parse_switch(&value)) {
+        Some(true) => Some("OMPZC_REACHES_HOST says that it reaches all host memory"),
+        Some(false) => None,
+        None => name.contains(":xnack+").then_some("it has XNACK on"),
     }
 }
 

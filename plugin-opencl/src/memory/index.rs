@@ -16,8 +16,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub enum List {
     /// SVM that needs no unmapping.
     Svm,
-    /// Coarse-grained SVM of the kind `Shared`. Programs fill `Host` blocks while kernels run, so
-    /// those are unmapped only for a kernel that gets one as an argument.
+    /// Coarse-grained SVM that the host has mapped.
     MappedSvm,
     AddressedBuffers,
 }
@@ -25,11 +24,10 @@ pub enum List {
 impl List {
     pub fn of(backend: Backend, kind: MemoryKind) -> Option<Self> {
         match (backend, kind) {
-            (Backend::CoarseSvm, MemoryKind::Host) => None,
             (Backend::CoarseSvm, MemoryKind::Shared) => Some(Self::MappedSvm),
             (Backend::FineSvm | Backend::CoarseSvm, _) => Some(Self::Svm),
             (Backend::AddressedBuffer, _) => Some(Self::AddressedBuffers),
-            (Backend::Usm | Backend::SystemSvm | Backend::PlainBuffer, _) => None,
+            (Backend::Usm | Backend::SystemSvm | Backend::PlainBuffer | Backend::Pinned, _) => None,
         }
     }
 }
@@ -72,7 +70,11 @@ impl BlockIndex {
             addresses.remove(&address);
         }
         drop(live);
-        let unleased = self.leases.lock().keep_if_leased(block);
+        // No kernel can be told of a buffer that has no address.
+        let unleased = match block.backend {
+            Backend::PlainBuffer | Backend::Pinned => Some(block),
+            _ => self.leases.lock().keep_if_leased(block),
+        };
         self.release(unleased);
         true
     }
@@ -132,7 +134,7 @@ impl BlockIndex {
 }
 
 fn bytes_on_device(block: &Block) -> u64 {
-    if block.is_host_visible() { 0 } else { block.bytes }
+    if block.is_host_visible() || block.imported_from.is_some() { 0 } else { block.bytes }
 }
 
 /// Keeps every block that is live now or later from going back to the driver, at a cost that does

@@ -5,16 +5,20 @@
 mod allocator;
 mod binding;
 mod block;
+mod buffer;
 mod choice;
 mod coarse;
 mod declaration;
 mod features;
 mod holders;
+mod import;
 mod index;
 mod peek;
 mod prefetch;
 mod session;
 mod slabs;
+mod staging;
+mod stand_in;
 mod synthetic;
 mod transfer;
 

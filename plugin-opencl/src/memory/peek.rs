@@ -63,7 +63,7 @@ impl Memory {
     /// Whether the host can read the block at any time, without moving its pages.
     fn is_in_host_ram(&self, block: &Block) -> bool {
         let is_shared = block.is_host_visible() && self.features.shares_ram;
-        block.backend == Backend::SystemSvm
+        matches!(block.backend, Backend::SystemSvm | Backend::Pinned)
             || (!block.is_mapped_svm()
                 && (is_shared || self.choice.works_in_process(&self.features)))
     }

@@ -22,7 +22,8 @@ impl Memory {
         let by_usm = match &block {
             Some(block) if block.kind == MemoryKind::Host => return Ok(()),
             Some(block) => block.backend == Backend::Usm,
-            None if self.features.reaches_host_memory() => !self.features.svm.system,
+            None if self.features.svm.system => false,
+            None if self.features.usm_access().system => true,
             None => return Ok(()),
         };
         let session = self.session()?;

@@ -13,11 +13,8 @@ use std::ffi::c_void;
 use std::ptr::null;
 use std::sync::Arc;
 
-/// The most that passes through the host at a time between mapped SVM and the device.
-const STAGING_BYTES: usize = 4 << 20;
-
 #[derive(Clone, Copy)]
-enum Place {
+pub(super) enum Place {
     /// The host may touch it at any time, and any driver call takes it as a host pointer.
     Host(*mut c_void),
     /// Coarse-grained SVM that the host has mapped, which no command may use.
@@ -30,7 +27,7 @@ enum Place {
 use Place::{Buffer, Host, Mapped, Svm, Usm};
 
 impl Place {
-    fn skip(self, bytes: usize) -> Self {
+    pub(super) fn skip(self, bytes: usize) -> Self {
         match self {
             Host(at) => Host(at.wrapping_byte_add(bytes)),
             Mapped(at) => Mapped(at.wrapping_byte_add(bytes)),
@@ -55,6 +52,12 @@ impl Memory {
             unsafe { copy_here(destination as *mut c_void, source as *mut c_void, bytes as usize) };
             return Ok(());
         }
+        if let Some((import, offset)) = self.import_in_place(transfer) {
+            // SAFETY: the caller keeps the range valid until the copy has ended.
+            return unsafe {
+                self.synchronise(queue, (&import, offset, bytes as usize), direction)
+            };
+        }
         let to = match direction {
             Direction::DeviceToHost => self.host_place(destination),
             _ => self.device_place(destination, bytes)?,
@@ -69,6 +72,9 @@ impl Memory {
                 (Mapped(_), _) | (_, Mapped(_)) => {
                     self.copy_mapped(queue, to, from, bytes as usize)
                 }
+                (Buffer(..), Svm(_) | Usm(_)) | (Svm(_) | Usm(_), Buffer(..)) => queue
+                    .finish()
+                    .and_then(|()| self.copy_staged(queue, (to, from), bytes as usize)),
                 _ => self.copy_between(queue, to, from, bytes as usize),
             }
         }?;
@@ -125,6 +131,19 @@ impl Memory {
             && queue.is_idle()
     }
 
+    /// The import and the offset in it, if both ends of the transfer are the same bytes of one.
+    fn import_in_place(&self, transfer: &Transfer) -> Option<(Arc<Block>, usize)> {
+        let (host, device) = match transfer.direction {
+            _ if !self.features.imports_host_pages() => return None,
+            Direction::HostToDevice => (transfer.source, transfer.destination),
+            Direction::DeviceToHost => (transfer.destination, transfer.source),
+            Direction::WithinDevice => return None,
+        };
+        let block = self.blocks.find(device)?;
+        let offset = device.wrapping_sub(block.address);
+        (block.imported_from?.wrapping_add(offset) == host).then_some((block, offset as usize))
+    }
+
     fn mapped_blocks<const N: usize>(&self, places: [Place; N]) -> Vec<Arc<Block>> {
         let block = |place| if let Mapped(at) = place { self.blocks.find(at as u64) } else { None };
         places.into_iter().filter_map(block).collect()
@@ -143,6 +162,9 @@ impl Memory {
             return match self.choice.device {
                 _ if synthetic::block_start(address).is_some() => Err(unreachable_address(address)),
                 _ if self.features.in_process => Ok(Host(pointer)),
+                _ if self.features.unlisted_reach.is_some() && !self.is_exported() => {
+                    Ok(Host(pointer))
+                }
                 // The program may have got it from the driver, through `interop`.
                 Backend::Usm => Ok(Usm(pointer)),
                 _ if self.features.svm.coarse => Ok(Svm(pointer)),
@@ -153,10 +175,14 @@ impl Memory {
             let why = format!("{bytes} bytes at {address:#x} do not lie within one device block");
             return Err(Error::new(ErrorKind::Failed, why));
         }
+        let offset = (address - block.address) as usize;
+        if let Some(pages) = block.imported_from.filter(|_| self.features.arm_imports) {
+            return Ok(Host(pages as *mut c_void).skip(offset));
+        }
         Ok(match (block.backend, block.buffer()) {
-            (_, Some(buffer)) => Buffer(buffer, (address - block.address) as usize),
+            (_, Some(buffer)) => Buffer(buffer.get(), offset),
             _ if block.is_mapped_svm() => Mapped(pointer),
-            (Backend::SystemSvm, _) => Host(pointer),
+            (Backend::SystemSvm | Backend::Pinned, _) => Host(pointer),
             // One family's calls know the other's host-visible memory only as host memory.
             (backend, _) if backend.name() != self.choice.device.name() => Host(pointer),
             (Backend::Usm, _) => Usm(pointer),
@@ -166,7 +192,7 @@ impl Memory {
 
     /// # Safety
     /// As for [`Self::copy`]. Neither place is `Mapped`.
-    unsafe fn copy_between(
+    pub(super) unsafe fn copy_between(
         &self,
         queue: &mut DriverQueue,
         to: Place,
@@ -209,7 +235,7 @@ impl Memory {
             },
             _ => Err(Error::new(
                 ErrorKind::Unsupported,
-                "one end of the copy is a buffer, and the other is not memory of this device",
+                "no command joins these two kinds of memory",
             )),
         })
     }
@@ -231,27 +257,20 @@ impl Memory {
         let _mapped = coarse::lock(&mut blocks);
         let unmarked = |place| if let Mapped(at) = place { Host(at) } else { place };
         let (to, from) = (unmarked(to), unmarked(from));
-        if let (Host(_), Host(_)) = (to, from) {
+        if let (Host(to), Host(from)) = (to, from) {
             // SAFETY: the caller keeps both ranges valid and disjoint until the copy has ended.
-            return unsafe { self.copy_between(queue, to, from, bytes) }.and(queue.finish());
+            unsafe { copy_here(to, from, bytes) };
+            return Ok(());
         }
-        let mut staging = vec![0_u8; bytes.min(STAGING_BYTES)];
-        let stage = Host(staging.as_mut_ptr().cast());
-        for done in (0..bytes).step_by(STAGING_BYTES) {
-            for (to, from) in [(stage, from.skip(done)), (to.skip(done), stage)] {
-                let part = (bytes - done).min(STAGING_BYTES);
-                // SAFETY: one end is within the caller's range, and the other outlives the wait.
-                unsafe { self.copy_between(queue, to, from, part) }.and(queue.finish())?;
-            }
-        }
-        Ok(())
+        // SAFETY: the caller keeps both ranges valid and disjoint until the copy has ended.
+        unsafe { self.copy_staged(queue, (to, from), bytes) }
     }
 }
 
 /// # Safety
 /// The ranges are disjoint, and this thread may touch them.
 #[inline]
-unsafe fn copy_here(to: *mut c_void, from: *mut c_void, bytes: usize) {
+pub(super) unsafe fn copy_here(to: *mut c_void, from: *mut c_void, bytes: usize) {
     // SAFETY: the caller vouches that the ranges are disjoint and accessible.
     unsafe { std::ptr::copy_nonoverlapping(from.cast::<u8>(), to.cast::<u8>(), bytes) };
 }

@@ -1,7 +1,7 @@
 //! What is known of a device before it is opened.
 
 use super::error::{Error, Fault};
-use ompzc_plugin_api::{Capabilities, DeviceInfo};
+use ompzc_plugin_api::{Capabilities, DeviceInfo, DeviceType};
 
 pub struct DeviceDescription {
     /// Its OpenMP device number.
@@ -16,6 +16,11 @@ impl DeviceDescription {
     #[inline]
     pub fn has(&self, capability: Capabilities) -> bool {
         self.info.capabilities.contains(capability)
+    }
+
+    #[inline]
+    pub fn is_cpu(&self) -> bool {
+        self.info.device_type == DeviceType::Cpu
     }
 
     /// `action` completes "cannot ...".

@@ -31,6 +31,16 @@ impl Error {
         self
     }
 
+    /// Adds a plugin's lines, if it has any, on why a device may be missing.
+    #[cold]
+    pub(crate) fn with_remarks(self, remarks: &str) -> Self {
+        if remarks.is_empty() {
+            self
+        } else {
+            Fault::Remarked(self, remarks.replace('\n', "; ")).into()
+        }
+    }
+
     /// What the user reads. `current` is the construct that this thread is running.
     pub(crate) fn message(&self, current: Location) -> String {
         let (fault, own) = &*self.0;
@@ -71,6 +81,8 @@ pub enum Fault {
         "OMPZC_DEVICES: {word:?} matches no device; use all, a type (cpu, gpu, accelerator), an index or part of a name: {devices}"
     )]
     NoMatchingDevice { word: String, devices: String },
+    #[error("{0}; {1}")]
+    Remarked(Error, String),
     #[error("no device can run this program: {why}")]
     NoUsableDevice { why: String },
     #[error(

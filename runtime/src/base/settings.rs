@@ -1,7 +1,7 @@
 //! The environment variables, read once and checked strictly.
 #![forbid(unsafe_code)]
 
-use ompzc_plugin_api::{ImageKind, MemoryChoice};
+use ompzc_plugin_api::{ImageKind, MemoryChoice, parse_switch};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -71,6 +71,8 @@ pub struct Settings {
     pub individual_plans: bool,
     /// The smallest allocation that `--shared-heap` serves.
     pub shared_heap_min: u64,
+    /// The smallest mapping that is imported.
+    pub import_min: u64,
 }
 
 impl Settings {
@@ -85,6 +87,8 @@ impl Settings {
         let memories = [("auto", Auto), ("usm", Usm), ("svm", Svm), ("buffer", Buffer)];
         let layouts = [("pooled", false), ("individual", true)];
         let bits = "a bit mask such as 32, 0x20 or -1";
+        // The OpenCL plugin reads this one itself.
+        variables.switch("OMPZC_REACHES_HOST")?;
         Ok(Self {
             zero_copy: variables.zero_copy()?,
             plugin: variables.plugin()?,
@@ -111,6 +115,7 @@ impl Settings {
             shared_heap_min: variables
                 .parsed("OMPZC_SHARED_HEAP_MIN", SIZE, parse_size)?
                 .unwrap_or(64 << 10),
+            import_min: variables.parsed("OMPZC_IMPORT_MIN", SIZE, parse_size)?.unwrap_or(1 << 20),
         })
     }
 }
@@ -208,14 +213,6 @@ impl Variables<'_> {
             threshold: self.parsed("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", SIZE, parse_size)?,
             debug_fill: self.switch("OMPZC_POOL_FILL")?,
         })
-    }
-}
-
-fn parse_switch(value: &str) -> Option<bool> {
-    match value {
-        "on" | "1" | "true" | "yes" => Some(true),
-        "off" | "0" | "false" | "no" => Some(false),
-        _ => None,
     }
 }
 

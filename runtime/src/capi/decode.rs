@@ -6,7 +6,7 @@ use crate::base::source::Name;
 use crate::base::stderr;
 use crate::device::{Device, presence};
 use crate::mapping::strided::{Dimension, Section, StrideError};
-use crate::mapping::{Construct, MapFlags, MapItem, Role, Storage};
+use crate::mapping::{Construct, MapFlags, MapItem, Role};
 use std::ffi::{c_char, c_void};
 use std::sync::Once;
 
@@ -168,7 +168,7 @@ impl Arrays {
                 let entry = presence::mapping_for_pointer(device, item.base);
                 let mapped = entry.as_ref().map(|entry| entry.host);
                 let start = section.start(item.base, text.as_deref(), mapped).map_err(refused)?;
-                if start.is_guess && entry.is_some_and(|entry| entry.storage != Storage::Shared) {
+                if start.is_guess && entry.is_some_and(|entry| !entry.storage.is_in_place()) {
                     warn_of_guessed_step();
                 }
                 start.address

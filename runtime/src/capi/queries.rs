@@ -71,7 +71,7 @@ pub unsafe extern "C" fn omp_get_device_from_uid(wanted: *const c_char) -> c_int
 }
 
 /// The answer of `query` for a device with its images loaded, or `for_host`.
-fn ask<T>(number: c_int, for_host: T, query: impl FnOnce(&Device) -> Result<T>) -> T {
+fn ask<T>(number: c_int, for_host: T, query: impl FnOnce(&'static Device) -> Result<T>) -> T {
     guarded(|| devices::device_with_images(number.into())?.map_or(Ok(for_host), query))
 }
 
@@ -85,7 +85,7 @@ pub extern "C" fn omp_get_mapped_ptr(pointer: Pointer, number: c_int) -> Pointer
     if pointer.is_null() || !exists(number) {
         return std::ptr::null_mut();
     }
-    let mapped = |device: &Device| presence::mapped_pointer(device, HostAddr::of(pointer));
+    let mapped = |device| presence::mapped_pointer(device, HostAddr::of(pointer));
     ask(number, pointer, |device| Ok(mapped(device)?.unwrap_or_default().0 as Pointer))
 }
 

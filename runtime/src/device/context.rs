@@ -36,11 +36,11 @@ impl Device {
         description: &'static DeviceDescription,
         driver: client::Device,
         settings: &'static Settings,
-        (reach, unified): (Reach, bool),
+        (sharing, unified): (Sharing, bool),
     ) -> Self {
         let state = State {
             table: Table::default(),
-            sharing: Sharing::new(reach),
+            sharing,
             catalog: Default::default(),
             unified,
             pool: Pool::new(Limits::new(&settings.pool, &description.info)),
@@ -66,6 +66,10 @@ impl Device {
 
     pub fn reach(&self) -> Reach {
         self.state.lock().sharing.reach
+    }
+
+    pub fn is_zero_copy_on(&self) -> bool {
+        self.state.lock().sharing.is_on()
     }
 
     /// For a library that arrives after the device was opened. Existing mappings stay as they are.

@@ -100,7 +100,7 @@ unsafe fn copy(
     let (queue, origin) = (queues.to(device)?, device.origin(Location::default()));
     // Under zero-copy a mapped pointer is the host's own, so the two sides can overlap.
     if span.overlaps() && presence::can_access(device, range(far)) {
-        let transfer = Transfer { elided: near == far, ..transfer };
+        let transfer = Transfer { elided: near == far, is_queued: near != far, ..transfer };
         // SAFETY: the caller promises both ranges, and the device's is host memory too.
         return unsafe {
             queue.transfer_by(origin, &transfer, |_| {

@@ -8,10 +8,12 @@ use super::context::Device;
 use super::kernel::LoadedKernel;
 use super::queue::Queue;
 use super::state::State;
-use crate::base::address::{DeviceAddr, HostAddr};
+use crate::base::address::{DeviceAddr, HostAddr, HostRange, POINTER_BYTES};
 use crate::base::error::Result;
-use crate::mapping::{MapFlags, MapItem, Mapping, PinReason, Plan};
+use crate::base::source::Name;
+use crate::mapping::{MapFlags, MapItem, Mapping, PinReason, Plan, Storage};
 use crate::trace::Origin;
+use ompzc_plugin_api::Direction;
 use parking_lot::RwLock;
 use std::sync::atomic::Ordering;
 
@@ -87,14 +89,18 @@ impl Exclusion {
         let _turn =
             (prepares.then(|| PREPARED_DATA.write()), (!prepares).then(|| PREPARED_DATA.read()));
         // SAFETY: the caller promises that mapped data, where the pointers lie, is valid.
-        let _patches = self.patches.then(|| unsafe { Patches::apply(device) });
-        let run = |queue: &mut Queue| start(queue).and_then(|()| queue.finish());
+        let patches = self.patches.then(|| unsafe { Patches::apply(device) });
+        let run = |queue: &mut Queue| {
+            patches.as_ref().map_or(Ok(()), |it| it.tell_driver(queue))?;
+            start(queue).and_then(|()| queue.finish())
+        };
         match self.duplicates {
             // SAFETY: the caller promises that the image is loaded, the catalog keeps the images of
             // the originals, and the lock keeps other kernels away.
             true => unsafe { kernel.image.duplicates.around(queue, origin, run) },
             false => run(queue),
-        }
+        }?;
+        patches.map_or(Ok(()), |mut patches| patches.restore().tell_driver(queue))
     }
 }
 
@@ -102,26 +108,44 @@ impl Exclusion {
 struct Patches<'a> {
     device: &'a Device,
     host_values: Vec<(HostAddr, u64)>,
+    /// Those that lie in imports, with their places there.
+    imported: Vec<(HostAddr, DeviceAddr)>,
 }
 
 impl<'a> Patches<'a> {
     /// # Safety
     /// What is mapped is the program's valid data.
     unsafe fn apply(device: &'a Device) -> Self {
-        let patches = device.state.lock().table.begin_patches().into_iter();
+        let patches = device.state.lock().table.begin_patches();
+        let imported = patches.iter().filter(|(.., parent)| parent.storage == Storage::Imported);
+        let imported = imported.map(|&(at, _, parent)| (at, parent.device_address(at))).collect();
         // SAFETY: the caller promises that mapped data is valid, and the parents are now busy.
-        let host_values =
-            patches.map(|(at, value)| (at, unsafe { replace(at, value.0) })).collect();
-        Self { device, host_values }
+        let patch = |&(at, DeviceAddr(value), _): &(_, _, _)| (at, unsafe { replace(at, value) });
+        Self { device, host_values: patches.iter().map(patch).collect(), imported }
+    }
+
+    fn restore(&mut self) -> &Self {
+        for (at, value) in self.host_values.drain(..) {
+            // SAFETY: the parents have been busy since `apply`, so they are still mapped.
+            unsafe { replace(at, value) };
+        }
+        self
+    }
+
+    /// Passes the pointers' present values on to a driver that keeps a copy of an import.
+    fn tell_driver(&self, queue: &mut Queue) -> Result<()> {
+        let tell = |&(at, place): &(HostAddr, DeviceAddr)| {
+            let pointer = HostRange::new(at, POINTER_BYTES);
+            // SAFETY: the parents are busy, so they stay until the wait below.
+            unsafe { queue.copy(Direction::HostToDevice, pointer, place, Name::default()) }
+        };
+        self.imported.iter().try_for_each(tell).and(queue.finish())
     }
 }
 
 impl Drop for Patches<'_> {
     fn drop(&mut self) {
-        for &(at, value) in &self.host_values {
-            // SAFETY: the parents have been busy since `apply`, so they are still mapped.
-            unsafe { replace(at, value) };
-        }
+        self.restore();
         self.device.state.lock().table.end_patches();
         self.device.changed.notify_all();
     }

@@ -322,7 +322,12 @@ fn open(description: &'static DeviceDescription, settings: &'static Settings) ->
     let handle = unsafe { driver.load_image(&source) }.unwrap();
     let library = Library::for_test(KERNEL).into();
     let image = LoadedImage { library, kind, handle, duplicates: Default::default() };
-    let device = Device::new(description, driver, settings, (Reach::Nothing, false));
+    let device = Device::new(
+        description,
+        driver,
+        settings,
+        (crate::mapping::Sharing::new(Reach::Nothing), false),
+    );
     let kernel = LoadedKernel::new("test".into(), image.into());
     // As if another thread were waiting, so that no model depends on the clock.
     device.has_brief_waiter.store(true, std::sync::atomic::Ordering::Relaxed);

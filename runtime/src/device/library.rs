@@ -49,6 +49,8 @@ pub struct UnifiedGlobal {
 pub(super) struct Access {
     /// For each parameter.
     pub is_pointer: Vec<bool>,
+    /// For each parameter: nothing depends on its value after the launch. May be empty.
+    pub confined: Vec<bool>,
     pub uses_globals: bool,
     /// It follows addresses that it finds in memory, or makes from integers.
     pub follows_stored_pointers: bool,
@@ -142,6 +144,7 @@ impl Library {
         let (is_pointer, kind) = (vec![true], EntryKind::Kernel);
         let access = Access {
             is_pointer,
+            confined: vec![true],
             uses_globals: false,
             follows_stored_pointers: false,
             reports: false,
@@ -176,6 +179,7 @@ impl Library {
                         .iter()
                         .map(|it| *it == Parameter::Pointer)
                         .collect(),
+                    confined: kernel.confined.clone(),
                     uses_globals: any(|it| it.uses_globals),
                     follows_stored_pointers: any(|it| it.stored_pointers),
                     reports: any(|it| it.scratch.is_some_and(|needs| needs.reports)),

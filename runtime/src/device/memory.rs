@@ -1,12 +1,13 @@
 //! Device memory. The pool is under the state's lock, and each call to the driver is made without it.
 
 use super::context::Device;
+use super::imports;
 use super::lock::MutexGuard;
 use super::state::{Locked, State};
 use crate::base::address::{DeviceAddr, HostAddr, HostRange};
 use crate::base::error::{Error, Fault, Result};
 use crate::base::source::Name;
-use crate::mapping::{Reach, Table};
+use crate::mapping::Table;
 use crate::pool::{self, Block, Placement, Pool};
 use crate::trace::{self, Event};
 use ompzc_plugin_api::{self as api, Capabilities, ErrorKind, MemoryKind, client};
@@ -107,6 +108,9 @@ pub(super) fn releasing<'a>(
 /// Unlocks the state, and gives the pool and the driver what has become free.
 #[inline]
 pub(super) fn unlock(device: &Device, mut state: Locked<'_>) {
+    if state.table.has_ended_imports() {
+        imports::drop_ended(device, &mut state);
+    }
     if !state.retired.is_empty() || state.pool.has_evicted() {
         tidy(device, &mut state);
     }
@@ -210,11 +214,8 @@ fn allocate_pooled(device: &Device, bytes: u64) -> Result<api::Result<u64>> {
 fn allocate_host_visible(device: &Device, kind: MemoryKind, bytes: u64) -> api::Result<u64> {
     // What is mapped as shared has to be reachable through attached pointers too.
     let is_coarse_grained = device.description.has(Capabilities::COARSE_GRAINED_HOST_VISIBLE);
-    let kind = if is_coarse_grained && device.reach() != Reach::Nothing {
-        MemoryKind::Shared
-    } else {
-        kind
-    };
+    let kind =
+        if is_coarse_grained && device.is_zero_copy_on() { MemoryKind::Shared } else { kind };
     let address = retry_if_full(device, || device.driver.allocate(kind, bytes))?;
     let range = HostRange::new(HostAddr(address), bytes);
     device.state.lock().sharing.host_visible.insert(range.begin, (range.end, kind));

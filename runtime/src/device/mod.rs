@@ -7,6 +7,7 @@ pub mod copies;
 mod duplicates;
 mod exclusive;
 mod executor;
+mod imports;
 pub mod inspection;
 #[cfg(test)]
 mod interleaving_tests;

@@ -1,11 +1,13 @@
 //! The routines that look into the table, or put an entry there without a construct.
 
 use super::context::Device;
-use super::state::Locked;
+use super::imports;
+use super::state::{Locked, State};
+use super::workspace::with_workspace;
 use crate::base::address::{DeviceAddr, HostAddr, HostRange};
 use crate::base::error::Result;
 use crate::base::source::{Location, Name};
-use crate::mapping::{Mapping, PinReason, Step};
+use crate::mapping::{Mapping, PinReason, Step, Storage, StorageReason};
 use crate::trace::{self, Event};
 use ompzc_plugin_api::Capabilities;
 
@@ -19,8 +21,24 @@ pub fn mapping_for_pointer(device: &Device, address: HostAddr) -> Option<Mapping
 }
 
 /// The program may pass the result to another library, so deferred work is finished first.
-pub fn mapped_pointer(device: &Device, address: HostAddr) -> Result<Option<DeviceAddr>> {
-    let pointer = device.lock_at(address)?.table.hand_out(address);
+pub fn mapped_pointer(device: &'static Device, address: HostAddr) -> Result<Option<DeviceAddr>> {
+    let without_address = |state: &State| {
+        state.sharing.imports.filter(|rules| !rules.has_addresses)?;
+        let entry = state.table.mapping_at(address).filter(|it| it.storage == Storage::Imported)?;
+        Some((entry, StorageReason::NeedsAddress))
+    };
+    let mut state = device.lock_at(address)?;
+    while without_address(&state).is_some() {
+        drop(state);
+        with_workspace(|work| {
+            let (queue, place) =
+                (work.queues.to(device)?, (device, device.origin(Location::default())));
+            imports::replace_one(place, &mut device.lock_at(address)?, queue, without_address)
+        })?;
+        state = device.lock_at(address)?;
+    }
+    let pointer = state.table.hand_out(address);
+    drop(state);
     device.backlog.drain().map(|()| pointer)
 }
 

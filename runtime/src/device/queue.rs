@@ -165,10 +165,8 @@ impl Queue {
             it.begin_transfer(queue, origin, transfer)
         };
         if transfer.elided {
-            return self
-                .profiler
-                .as_mut()
-                .map_or(Ok(()), |it| begin(it, &mut self.driver).map(drop));
+            self.profiler.as_mut().map(|it| begin(it, &mut self.driver)).transpose()?;
+            return if transfer.is_queued { copy(self) } else { Ok(()) };
         }
         let Transfer { direction, host, device, .. } = *transfer;
         self.observed(origin, Operation::Copy { direction, host, device }, begin, copy)

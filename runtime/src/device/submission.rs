@@ -12,14 +12,17 @@ use super::queue::Queue;
 use super::region::{Region, gather_arguments};
 use super::state::{Locked, State};
 use super::workspace::{Queues, Workspace};
-use super::{memory, private};
-use crate::base::address::HostAddr;
+use super::{imports, memory, private};
+use crate::base::address::{DeviceAddr, HostAddr};
 use crate::base::error::Result;
 use crate::base::source::Location;
-use crate::mapping::{Construct, MapFlags, MapItem, Owner, Plan, Rules, TransferReason};
+use crate::mapping::{
+    Construct, MapFlags, MapItem, Owner, Plan, Role, Rules, TransferReason, Translation,
+};
 use crate::os::{libomp, lifecycle};
 use crate::pool::Block;
 use crate::trace::{self, Checkpoint, Event, Lifetime, Needs, Origin};
+use hashbrown::HashMap;
 use ompzc_plugin_api::{Capabilities, Geometry, client};
 
 /// Where a copy is a plain `memcpy`, this much costs less than taking the lock a second time.
@@ -201,7 +204,11 @@ impl Submission {
                 self.describe_left(&state, &mut work.plan);
             }
             Action::Update(reason) => state.table.update(&work.items, reason, &mut work.plan)?,
-            _ => self.plan_entry(&mut state, work)?,
+            _ => {
+                self.clear_imports_away(&mut state, work, &[])?;
+                // SAFETY: the caller of `start` promised the items.
+                unsafe { self.plan_entry(&mut state, work, &[]) }?;
+            }
         }
         // SAFETY: the caller of `start` promised the items.
         unsafe { self.copy_and_complete(state, work) }
@@ -219,8 +226,15 @@ impl Submission {
         let mut state = device.state.lock();
         self.wait_for_entries(&mut state, &work.items)?;
         let kernel = state.catalog.kernel(id, device.description.number)?;
-        self.plan_entry(&mut state, work)?;
+        let access = state.sharing.imports.and_then(|_| kernel.access());
+        let confined = access.map_or(&[][..], |access| &access.confined);
+        self.clear_imports_away(&mut state, work, confined)?;
+        // SAFETY: the caller of `start` promised the items.
+        unsafe { self.plan_entry(&mut state, work, confined) }?;
         state.table.note_launch();
+        if state.table.has_imports() {
+            state.table.begin_use_of_imports(&work.plan, self.owner);
+        }
         let Workspace { items, translations, plan, returns, queues, .. } = work;
         let exclusion = Exclusion::of(&state, &kernel, items, plan);
         let region = self.region.insert(Region { kernel, geometry, exclusion, in_team });
@@ -311,6 +325,9 @@ impl Submission {
         }
         let mut state = self.device.state.lock();
         self.end_busy(&mut state, &work.plan);
+        if state.table.end_use_of_imports(self.owner) {
+            self.device.changed.notify_all();
+        }
         // During a wait, another thread may change what has been copied out early.
         let returned = !self.wait_for_entries(&mut state, &work.items)? && self.is_pipelined;
         state.table.exit_region(&work.items, returned, &mut work.plan);
@@ -329,8 +346,31 @@ impl Submission {
         Ok(waited)
     }
 
+    /// Makes copies of the imported entries that cannot serve the items as they are.
     #[inline(always)]
-    fn plan_entry(&mut self, state: &mut Locked<'_>, work: &mut Workspace) -> Result<()> {
+    fn clear_imports_away(
+        &self,
+        state: &mut Locked<'_>,
+        work: &mut Workspace,
+        confined: &[bool],
+    ) -> Result<()> {
+        let (place, items) = ((self.device, self.origin), &work.items);
+        let find = |it: &State| it.table.import_in_the_way((items, confined), &it.sharing.imports?);
+        while state.table.has_imports()
+            && imports::replace_one(place, state, work.queues.to(self.device)?, find)?
+        {
+            self.wait_for_entries(state, items)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    unsafe fn plan_entry(
+        &mut self,
+        state: &mut Locked<'_>,
+        work: &mut Workspace,
+        confined: &[bool],
+    ) -> Result<()> {
         let Workspace { items, translations, plan, queues, .. } = work;
         if items.is_empty() {
             plan.clear();
@@ -341,12 +381,13 @@ impl Submission {
         let State { table, sharing, unified, .. } = &mut **state;
         table.begin_entering(
             items,
-            &Rules { location, unified: *unified, always_attach },
+            &Rules { location, unified: *unified, always_attach, confined },
             sharing,
             plan,
         )?;
-        self.prepare_storage(state, items, plan, queues)?;
-        let table = &mut state.table;
+        // SAFETY: the caller of `start` promised the items.
+        unsafe { self.prepare_storage(state, items, plan, queues) }?;
+        let State { table, allocations, .. } = &mut **state;
         table.finish_entering(items, plan);
         if self.began.is_some() {
             table.describe_entered(items, plan);
@@ -355,15 +396,16 @@ impl Submission {
             || items.iter().any(|it| it.has(MapFlags::RETURN_PARAM))
         {
             translations.clear();
-            translations
-                .extend((0..items.len()).map(|index| table.translation(items, index, plan)));
+            translations.extend(items.iter().enumerate().map(|(index, item)| {
+                table.translation(items, index, plan).or_else(|| own_block(allocations, item))
+            }));
         }
         Ok(())
     }
 
     /// If that takes the driver, planning pauses with all of its entries busy and the state unlocked.
     #[inline(always)]
-    fn prepare_storage(
+    unsafe fn prepare_storage(
         &mut self,
         state: &mut Locked<'_>,
         items: &[MapItem],
@@ -371,11 +413,20 @@ impl Submission {
         queues: &mut Queues,
     ) -> Result<()> {
         let (device, owner, mut paused) = (self.device, self.owner, false);
+        let (is_importing, is_cpu) = (state.table.has_imports(), device.description.is_cpu());
         let mut pause = |state: &mut State| {
             if !std::mem::replace(&mut paused, true) {
                 state.table.mark_all_busy(plan, owner);
             }
         };
+        for index in (0..plan.entries()).take_while(|_| is_importing) {
+            if let Some(pages) = state.table.wanted_import(plan, index) {
+                pause(state);
+                // SAFETY: the caller of `start` promised the items, and the entry is busy.
+                let outcome = unsafe { imports::make(device, state, pages) };
+                state.table.supply_import((plan, index), pages, outcome);
+            }
+        }
         let mut allocate = |state: &mut Locked<'_>, (placement, name)| {
             if let Some(block) = memory::try_allocate(device, state, placement) {
                 return Ok(block);
@@ -385,7 +436,7 @@ impl Submission {
                 .map_err(|cause| memory::shortage(name, placement.bytes, &cause))
         };
         for index in 0..plan.entries() {
-            if let Some(wanted) = state.table.wanted_block(plan, index) {
+            if let Some(wanted) = state.table.wanted_block(plan, index, is_cpu) {
                 let block = allocate(state, wanted)?;
                 state.table.supply_block(plan, index, block);
                 self.allocated_bytes += wanted.0.bytes;
@@ -521,6 +572,15 @@ impl Submission {
             inspection::dump_table(self.device, origin.location);
         }
     }
+}
+
+/// For an `is_device_ptr` argument that is just what `omp_target_alloc` gave. Any other may have been
+/// moved out of its block, and the driver is then told of them all.
+#[inline]
+fn own_block(allocations: &HashMap<DeviceAddr, Block>, item: &MapItem) -> Option<Translation> {
+    let address = DeviceAddr(item.base.0);
+    (item.role == Role::Literal && allocations.contains_key(&address))
+        .then_some(Translation { address, allocation_base: address })
 }
 
 /// Whether the host has no way to tell that the plan's steps, and `more_bytes` of copies to the

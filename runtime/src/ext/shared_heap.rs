@@ -80,11 +80,11 @@ fn memory_of(device: &'static Device) -> std::result::Result<Option<MemoryKind>,
     let has = |capability| device.description.has(capability);
     match device.reach() {
         Reach::Everything => return Ok(None),
-        Reach::Nothing => return Err("zero-copy is off; `ompzc devices` says why"),
-        Reach::DriverMemory if has(Capabilities::COARSE_GRAINED_HOST_VISIBLE) => {
+        _ if !device.is_zero_copy_on() => return Err("zero-copy is off; `ompzc devices` says why"),
+        _ if has(Capabilities::COARSE_GRAINED_HOST_VISIBLE) => {
             return Err("the host could not use the device's shared memory while a kernel runs");
         }
-        Reach::DriverMemory => {}
+        _ => {}
     }
     // Memory that migrates to a device's own RAM would make system calls on it fail.
     let kind =

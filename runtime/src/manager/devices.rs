@@ -2,13 +2,10 @@
 #![forbid(unsafe_code)]
 
 use super::open_device::OpenDevice;
-use super::plugins::{self, Candidate};
-use super::selection::{self, Requirement};
 use super::startup::{Startup, settings, startup};
-use super::{policy, registry};
+use super::{device_choice, policy, registry};
 use crate::base::description::DeviceDescription;
 use crate::base::error::{Fault, Result};
-use crate::base::settings::PluginChoice;
 use crate::base::source::Location;
 use crate::base::stderr;
 use crate::device::{Device, inspection};
@@ -58,9 +55,8 @@ pub(super) fn spread_ranks() -> Result<()> {
     let (local_rank, settings) = (mpi::local_rank(), settings()?);
     let is_chosen = || settings.has_default_device || libomp::default_device() != 0;
     if local_rank > 0 && !DONE.swap(true, Ordering::Relaxed) && !is_chosen() {
-        let types: Vec<_> =
-            devices()?.slots.iter().map(|it| it.description.info.device_type).collect();
-        libomp::set_default_device(mpi::device_for(local_rank, &types) as i32);
+        let names: Vec<_> = devices()?.slots.iter().map(|it| &*it.description.info.name).collect();
+        libomp::set_default_device(mpi::device_for(local_rank, &names) as i32);
     }
     Ok(())
 }
@@ -71,11 +67,7 @@ impl Devices {
         if libomp::offload_policy() == OffloadPolicy::Disabled {
             return none(None);
         }
-        let libraries = registry::libraries();
-        let requirements: Vec<_> = (libraries.iter().filter(|library| library.has_device_code()))
-            .map(|library| (library.path.as_str(), &library.images))
-            .collect();
-        let (plugin, chosen) = match choose(startup, &requirements)? {
+        let (plugin, chosen) = match device_choice::choose(startup, registry::libraries())? {
             Ok(choice) => choice,
             Err(why) => return none(Some(why)),
         };
@@ -130,29 +122,6 @@ impl Devices {
         WARNED.call_once(|| stderr::warn(&format!("target regions run on the host: {why}")));
         Ok(())
     }
-}
-
-/// The plugin and its devices, or why there are none. A user who chose the plugin, the devices or
-/// the image gets an error rather than something else.
-fn choose(
-    Startup { settings, folder }: &Startup,
-    requirements: &[Requirement<'_>],
-) -> Result<std::result::Result<(Plugin, Vec<usize>), String>> {
-    let mut first_obstacle = None;
-    for Candidate { plugin, devices, .. } in plugins::candidates(settings, folder)? {
-        if plugin.devices.is_empty() {
-            Err(Fault::NoPluginDevice { plugin: plugin.name.clone() })?;
-        }
-        match selection::able(&plugin.devices, devices, requirements, settings.image) {
-            Ok(chosen) => return Ok(Ok((plugin, chosen))),
-            Err(why) => first_obstacle.get_or_insert(why),
-        };
-    }
-    let why = first_obstacle.unwrap_or_default();
-    let is_automatic = settings.plugin == PluginChoice::Auto
-        && settings.devices.is_empty()
-        && settings.image.is_none();
-    if is_automatic { Ok(Err(why)) } else { Err(Fault::NoUsableDevice { why })? }
 }
 
 pub fn device_count() -> Result<usize> {

@@ -21,9 +21,6 @@ impl Plugin for Host {
             | Capabilities::HOST_VISIBLE_MEMORY
             | Capabilities::IMMEDIATE_COPIES;
         capabilities.set(Capabilities::NATIVE_IMAGES, ompzc_native::SUPPORTED);
-        // SAFETY: no preconditions.
-        let ram =
-            unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
         Ok(Self([DeviceInfo {
             name: "host".into(),
             vendor: "ompzc".into(),
@@ -33,7 +30,7 @@ impl Plugin for Host {
             memory: "malloc".into(),
             memory_notes: String::new(),
             reach_reason: "it executes inside the process".into(),
-            total_bytes: ram as u64,
+            total_bytes: heap::ram_bytes(),
         }]))
     }
 

@@ -3,6 +3,7 @@
 //! Each part is made at its first use and never freed, so any entry point works at any time, from
 //! the first constructor to the last exit handler.
 
+mod device_choice;
 pub mod devices;
 mod host_plugin;
 mod image_choice;

@@ -31,8 +31,9 @@ impl OpenDevice {
         let driver = plugin.open(index).map_err(|cause| description.failure("open it", cause))?;
         let unified =
             policy::offers_unified_memory(&description.info) && registry::requires_unified();
-        let reach = policy::decide(settings.zero_copy, unified, &description.info).reach;
-        let device = Device::new(description, driver, settings, (reach, unified));
+        let decision = policy::decide(settings.zero_copy, unified, &description.info);
+        let sharing = decision.sharing(description, settings);
+        let device = Device::new(description, driver, settings, (sharing, unified));
         Ok(Self {
             device,
             settings,

@@ -20,24 +20,34 @@ pub struct Candidate {
     pub is_fallback: bool,
 }
 
-/// In the order in which they are tried. `folder` holds the runtime.
-pub fn candidates(settings: &Settings, folder: &Path) -> Result<Vec<Candidate>> {
+pub struct Candidates {
+    /// In the order in which they are tried.
+    pub plugins: Vec<Candidate>,
+    /// Lines on devices that the machine may have, and that the preferred plugin could not find.
+    pub remarks: String,
+}
+
+/// `folder` holds the runtime.
+pub fn candidates(settings: &Settings, folder: &Path) -> Result<Candidates> {
+    let preferred = preferred(settings, folder)?;
+    let remarks = preferred.remarks(preferred.devices.len());
     let allowed = |plugin: Plugin| -> Result<Candidate> {
         let devices = match plugin.devices.is_empty() {
             true => Vec::new(),
-            false => selection::requested(&plugin.devices, &settings.devices)?,
+            false => selection::requested(&plugin.devices, &settings.devices)
+                .map_err(|cause| cause.with_remarks(&remarks))?,
         };
         Ok(Candidate { plugin, devices, is_fallback: false })
     };
-    let preferred = preferred(settings, folder)?;
-    if settings.plugin != PluginChoice::Auto {
-        return Ok(vec![allowed(preferred)?]);
-    }
-    if preferred.devices.is_empty() {
-        return Ok(vec![allowed(host(settings)?)?]);
-    }
-    let devices = if settings.devices.is_empty() { vec![0] } else { Vec::new() };
-    Ok(vec![allowed(preferred)?, Candidate { plugin: host(settings)?, devices, is_fallback: true }])
+    let plugins = if settings.plugin != PluginChoice::Auto {
+        vec![allowed(preferred)?]
+    } else if preferred.devices.is_empty() {
+        vec![allowed(host(settings)?)?]
+    } else {
+        let devices = if settings.devices.is_empty() { vec![0] } else { Vec::new() };
+        vec![allowed(preferred)?, Candidate { plugin: host(settings)?, devices, is_fallback: true }]
+    };
+    Ok(Candidates { plugins, remarks })
 }
 
 fn host(settings: &Settings) -> Result<Plugin> {

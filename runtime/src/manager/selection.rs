@@ -6,13 +6,23 @@ use crate::base::error::{Fault, Result};
 use crate::device::ImageSet;
 use ompzc_plugin_api::{Capabilities, DeviceInfo, DeviceType, ImageKind};
 
-/// The plugin's indices, GPUs first. A device's place here is its index in `OMPZC_DEVICES`.
+fn is_duplicate(device: &DeviceInfo) -> bool {
+    device.capabilities.contains(Capabilities::DUPLICATE)
+}
+
+/// The plugin's indices: GPUs first, and among them those with RAM of their own. A device's place
+/// here is its index in `OMPZC_DEVICES`.
 pub fn ranked(devices: &[DeviceInfo]) -> Vec<usize> {
     let mut order: Vec<_> = (0..devices.len()).collect();
-    order.sort_by_key(|&index| match devices[index].device_type {
-        DeviceType::Gpu => 0,
-        DeviceType::Accelerator => 1,
-        DeviceType::Cpu => 2,
+    order.sort_by_key(|&index| {
+        let device = &devices[index];
+        let class = match device.device_type {
+            DeviceType::Gpu if !device.capabilities.contains(Capabilities::SHARES_HOST_RAM) => 0,
+            DeviceType::Gpu => 1,
+            DeviceType::Accelerator => 2,
+            DeviceType::Cpu => 3,
+        };
+        (is_duplicate(device), class)
     });
     order
 }
@@ -21,7 +31,7 @@ pub fn ranked(devices: &[DeviceInfo]) -> Vec<usize> {
 pub fn requested(devices: &[DeviceInfo], words: &[String]) -> Result<Vec<usize>> {
     let order = ranked(devices);
     if words.is_empty() {
-        return Ok(order);
+        return Ok(without_duplicates(devices, order));
     }
     let mut chosen = Vec::new();
     for word in words {
@@ -52,7 +62,15 @@ fn matching(devices: &[DeviceInfo], order: &[usize], word: &str) -> Vec<usize> {
         true => device.device_type.name() == word,
         false => [&device.name, &device.driver].iter().any(|it| it.to_lowercase().contains(word)),
     };
-    order.iter().copied().filter(|&index| matches(&devices[index])).collect()
+    without_duplicates(devices, order.iter().copied().filter(|&it| matches(&devices[it])).collect())
+}
+
+/// A GPU's second driver serves only a user who has asked for nothing else.
+fn without_duplicates(devices: &[DeviceInfo], mut indices: Vec<usize>) -> Vec<usize> {
+    if indices.iter().any(|&index| !is_duplicate(&devices[index])) {
+        indices.retain(|&index| !is_duplicate(&devices[index]));
+    }
+    indices
 }
 
 fn no_match(devices: &[DeviceInfo], order: &[usize], word: &str) -> Fault {
@@ -125,6 +143,19 @@ mod tests {
         assert_eq!(choose(&["accelerator", "cpu"]), Ok(vec![0]));
         assert!(choose(&["0", "3"]).unwrap_err().contains("2 is Zen (cpu)"));
         assert!(choose(&["accelerator"]).is_err());
+    }
+
+    #[test]
+    fn a_discrete_gpu_comes_first_and_a_second_driver_only_by_name() {
+        let gpu = |name, capabilities| device(name, DeviceType::Gpu, capabilities);
+        let machine = [
+            gpu("Radeon (rusticl)", Capabilities::DUPLICATE),
+            gpu("Iris Xe", Capabilities::SHARES_HOST_RAM),
+            gpu("Radeon", Capabilities::empty()),
+        ];
+        let choose = |word: &str| requested(&machine, &[word.to_owned()]).unwrap();
+        assert_eq!(requested(&machine, &[]).unwrap(), [2, 1]);
+        assert_eq!(["gpu", "radeon", "rusticl", "2"].map(choose), [&[2, 1][..], &[2], &[0], &[0]]);
     }
 
     #[test]

@@ -144,7 +144,7 @@ impl Table {
                 self.patches.remove(&pointer);
                 Attachment::Unchanged
             }
-            Storage::Shared => {
+            Storage::Shared | Storage::Imported => {
                 self.patches.insert(pointer, value);
                 Attachment::Patched
             }

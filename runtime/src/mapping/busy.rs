@@ -3,7 +3,7 @@
 //! It marks them busy, and other constructs that name them wait. So a change of a reference count
 //! and the copy that it causes look like one step, as OpenMP 5.2, 5.8.3 demands of a map clause.
 
-use super::entry::{ConstructFlags, Entry, Owner};
+use super::entry::{ConstructFlags, Entry, Mapping, Owner};
 use super::item::MapItem;
 use super::plan::Plan;
 use super::table::Table;
@@ -84,13 +84,21 @@ impl Table {
         self.patches.range(range.begin..range.end).next().is_some()
     }
 
-    /// Each pointer to patch, with its value for a kernel. Their parents are busy until
+    /// Keeps one entry busy outside any plan; `None` ends that.
+    pub fn set_busy(&mut self, range: HostRange, owner: Option<Owner>) {
+        let Some(id) = self.containing(range) else { return };
+        let before = std::mem::replace(&mut self[id].busy, owner);
+        self.busy_entries += usize::from(owner.is_some());
+        self.busy_entries -= usize::from(before.is_some());
+    }
+
+    /// Each pointer to patch, with its value for a kernel and its parent. The parents are busy until
     /// [`Self::end_patches`]. A parent that has lost its last reference is left out: it is being
     /// removed already.
-    pub fn begin_patches(&mut self) -> Vec<(HostAddr, DeviceAddr)> {
+    pub fn begin_patches(&mut self) -> Vec<(HostAddr, DeviceAddr, Mapping)> {
         self.patches_applied = true;
-        let stays = |at| self.mapping_at(at).is_some_and(|parent| parent.references() != Some(0));
-        self.patches.iter().map(|(&at, &value)| (at, value)).filter(|it| stays(it.0)).collect()
+        let parent = |at| self.mapping_at(at).filter(|parent| parent.references() != Some(0));
+        self.patches.iter().filter_map(|(&at, &value)| Some((at, value, parent(at)?))).collect()
     }
 
     pub fn end_patches(&mut self) {

@@ -19,7 +19,8 @@ use ompzc_plugin_api::Direction;
 
 impl Table {
     /// Finds or makes the items' entries, chooses their storage and counts the references. The
-    /// caller then supplies each [`Self::wanted_block`], and calls [`Self::finish_entering`].
+    /// caller then supplies each [`Self::wanted_import`] and [`Self::wanted_block`], and calls
+    /// [`Self::finish_entering`]. There must be no [`Self::import_in_the_way`].
     ///
     /// After an error the table is unusable; every such error ends the program.
     pub fn begin_entering(
@@ -41,11 +42,16 @@ impl Table {
 
     /// The device memory that the plan's entry number `index` needs, if any, and for which variable.
     #[inline]
-    pub fn wanted_block(&self, plan: &Plan, index: usize) -> Option<(Placement, Name)> {
+    pub fn wanted_block(
+        &self,
+        plan: &Plan,
+        index: usize,
+        is_cpu: bool,
+    ) -> Option<(Placement, Name)> {
         let entry = &self[plan.used[index].id];
         let is_new = entry.is(ConstructFlags::NEW | ConstructFlags::UNSHARED);
         (is_new && entry.storage == Storage::Copy)
-            .then(|| (Placement::like(entry.host, entry.base), entry.name))
+            .then(|| (Placement::for_mapping(entry.host, entry.base, is_cpu), entry.name))
     }
 
     #[inline]
@@ -194,6 +200,9 @@ impl Table {
                 (entry.storage, entry.reason) = (Storage::Copy, obstacle);
             }
         }
+        if let Some(imports) = &sharing.imports {
+            self.choose_imports((items, rules.confined), imports, plan);
+        }
         if rules.unified {
             self.honour_close(items, plan);
         }
@@ -224,7 +233,7 @@ impl Table {
             let add = |count: u32, flag| count.saturating_add(flags.contains(flag).into());
             entry.dynamic_count = add(entry.dynamic_count, ConstructFlags::COUNTS_DYNAMIC);
             entry.hold_count = add(entry.hold_count, ConstructFlags::COUNTS_HOLD);
-            let newly_shared = entry.storage == Storage::Shared && entry.is(ConstructFlags::NEW);
+            let newly_shared = entry.storage.is_in_place() && entry.is(ConstructFlags::NEW);
             self.shared_entries += usize::from(newly_shared);
             self.shared_entries -= usize::from(flags.contains(ConstructFlags::UNSHARED));
         }

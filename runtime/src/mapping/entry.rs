@@ -12,6 +12,8 @@ pub enum Storage {
     /// The device uses the host's bytes.
     #[default]
     Shared,
+    /// The device uses the host's bytes, at an address of its own.
+    Imported,
     /// The device has its own instance for as long as the range is mapped.
     Copy,
     /// The device has its own instance, which no construct removes.
@@ -19,9 +21,15 @@ pub enum Storage {
 }
 
 impl Storage {
+    /// Whether kernels work on the host's own bytes.
+    #[inline]
+    pub fn is_in_place(self) -> bool {
+        matches!(self, Self::Shared | Self::Imported)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
-            Self::Shared => "shared",
+            Self::Shared | Self::Imported => "shared",
             Self::Copy => "copy",
             Self::Resident => "resident",
         }
@@ -40,6 +48,17 @@ pub enum StorageReason {
     UnifiedGlobal,
     Association,
     Planned,
+    Imported,
+    DriverCopiesIt,
+    // The rest are why an entry is not imported.
+    TooSmallToImport,
+    /// OpenCL leaves buffers over overlapping host memory undefined.
+    SharesPage,
+    NeedsAddress,
+    HoldsPointer,
+    ReadOnly,
+    ImportIsCopy,
+    ImportRefused,
 }
 
 /// Why an entry outlives every construct.

@@ -11,6 +11,7 @@ mod describe;
 mod enter;
 mod entry;
 mod exit;
+mod imports;
 mod index;
 mod item;
 #[cfg(test)]
@@ -26,6 +27,7 @@ mod transfer;
 mod update;
 
 pub use entry::{Mapping, Owner, PinReason, Storage, StorageReason, Translation};
+pub use imports::{Import, ImportRules};
 pub use item::{Construct, MapFlags, MapItem, Role};
 pub use plan::Plan;
 pub use rules::Rules;

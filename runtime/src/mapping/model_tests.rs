@@ -280,7 +280,7 @@ impl Trial {
         let (table, plan, items) = (&mut self.table, &mut self.plan, items(&clauses));
         table.begin_entering(&items, &Rules::default(), &self.sharing, plan).unwrap();
         for index in 0..plan.entries() {
-            if let Some((placement, _)) = table.wanted_block(plan, index) {
+            if let Some((placement, _)) = table.wanted_block(plan, index, true) {
                 table.supply_block(plan, index, self.machine.allocate(placement));
             }
         }

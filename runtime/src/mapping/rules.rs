@@ -6,12 +6,14 @@ use crate::base::error::Fault;
 use crate::base::source::{Location, Name};
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Rules {
+pub struct Rules<'a> {
     pub location: Location,
     /// The program `requires unified_shared_memory`, so `close` asks for a copy.
     pub unified: bool,
     /// Attach pointers even when neither side is new.
     pub always_attach: bool,
+    /// For each parameter of the region's kernel: it does not keep that pointer. May be empty.
+    pub confined: &'a [bool],
 }
 
 #[derive(Debug, thiserror::Error)]

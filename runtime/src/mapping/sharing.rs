@@ -1,6 +1,7 @@
 //! Which host memory a device uses in place.
 
 use super::entry::StorageReason;
+use super::imports::ImportRules;
 use crate::base::address::{HostAddr, HostRange};
 use ompzc_plugin_api::MemoryKind;
 use std::collections::BTreeMap;
@@ -16,13 +17,19 @@ pub enum Reach {
 
 pub struct Sharing {
     pub reach: Reach,
+    /// `None` unless what lies beyond that reach may be imported.
+    pub imports: Option<ImportRules>,
     /// The driver's host-visible blocks: each start, with its end and kind.
     pub host_visible: BTreeMap<HostAddr, (HostAddr, MemoryKind)>,
 }
 
 impl Sharing {
     pub fn new(reach: Reach) -> Self {
-        Self { reach, host_visible: BTreeMap::new() }
+        Self { reach, imports: None, host_visible: BTreeMap::new() }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.reach != Reach::Nothing || self.imports.is_some()
     }
 
     pub fn is_host_visible(&self, range: HostRange) -> bool {
@@ -30,14 +37,16 @@ impl Sharing {
         block.is_some_and(|(_, &(end, _))| range.begin < end && range.end <= end)
     }
 
-    /// Why the range cannot be shared; `None` if it can.
+    /// Why the range cannot be shared at its own address; `None` if it can.
     #[inline]
     pub fn obstacle(&self, range: HostRange) -> Option<StorageReason> {
         match self.reach {
             Reach::Everything => None,
             Reach::DriverMemory if self.is_host_visible(range) => None,
             Reach::DriverMemory => Some(StorageReason::Unreachable),
-            Reach::Nothing => Some(StorageReason::ZeroCopyOff),
+            Reach::Nothing if self.imports.is_none() => Some(StorageReason::ZeroCopyOff),
+            Reach::Nothing if self.is_host_visible(range) => Some(StorageReason::DriverCopiesIt),
+            Reach::Nothing => Some(StorageReason::Unreachable),
         }
     }
 }

@@ -44,6 +44,8 @@ pub struct Transfer {
     /// Why the data has the storage that it has; `None` for data outside the table.
     pub storage_reason: Option<StorageReason>,
     pub elided: bool,
+    /// The device gets a command for it.
+    pub is_queued: bool,
     /// Which of the plan's `holes` lie in it: the attached pointers that it leaves out.
     pub holes: Range<u32>,
 }
@@ -69,6 +71,7 @@ impl Transfer {
             reason,
             storage_reason: None,
             elided: false,
+            is_queued: true,
             holes: 0..0,
         }
     }

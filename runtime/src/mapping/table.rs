@@ -2,6 +2,7 @@
 
 use super::arena;
 use super::entry::{ConstructFlags, Entry, EntryFlags, EntryId, Mapping, Storage, Translation};
+use super::imports::Imports;
 use super::index::OrderedIndex;
 use super::item::MapItem;
 use super::plan::{Plan, Use};
@@ -25,6 +26,7 @@ pub struct Table {
     /// Unified globals of unknown size, by the pointer through which kernels reach each: its start,
     /// and how far it could extend.
     pub(super) unsized_globals: HashMap<HostAddr, HostRange>,
+    pub(super) imports: Imports,
     pub(super) launches: u32,
     pub(super) busy_entries: usize,
     pub(super) shared_entries: usize,
@@ -129,8 +131,11 @@ impl Table {
     #[inline]
     pub(super) fn remove(&mut self, id: EntryId) -> Option<Block> {
         let Entry { storage, device, slab, .. } = self[id];
+        if storage == Storage::Imported {
+            self.end_import(id);
+        }
         self.unlink(id);
-        self.shared_entries -= usize::from(storage == Storage::Shared);
+        self.shared_entries -= usize::from(storage.is_in_place());
         (storage == Storage::Copy).then_some(Block { address: device, slab })
     }
 

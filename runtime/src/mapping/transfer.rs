@@ -34,11 +34,14 @@ impl Table {
         if host.is_empty() || entry.pinned == Some(PinReason::ReadOnlyGlobal) {
             return;
         }
-        let elided = entry.storage == Storage::Shared;
+        // The driver is still told of a transfer of imported data, in case it keeps a copy.
+        let is_new = entry.is(ConstructFlags::NEW) && what.direction == Direction::HostToDevice;
+        let elided = entry.storage.is_in_place();
+        let is_queued = !elided || (entry.storage == Storage::Imported && !is_new);
         let first_hole = plan.holes.len() as u32;
         // OpenMP 5.2, 5.8.3 and 5.9: a copy leaves both instances of an attached pointer as they
         // are. But data that has been shared until now needs them in its new instance.
-        let keeps_pointers = !elided && what.reason != TransferReason::Unshared;
+        let keeps_pointers = is_queued && what.reason != TransferReason::Unshared;
         if keeps_pointers && entry.flags.contains(EntryFlags::HAS_ATTACHMENTS) {
             let begin = HostAddr(host.begin.0.saturating_sub(POINTER_BYTES - 1));
             let mut rest = HostRange { begin, end: host.end };
@@ -55,10 +58,11 @@ impl Table {
             reason: what.reason,
             storage_reason: Some(entry.reason),
             elided,
+            is_queued,
             holes: first_hole..plan.holes.len() as u32,
         }));
-        if !elided {
-            plan.add_work(host.bytes());
+        if is_queued {
+            plan.add_work(if elided { 0 } else { host.bytes() });
             plan.copies_out |= what.direction == Direction::DeviceToHost;
             plan.moves_old_data |= !entry.is(ConstructFlags::NEW);
             self[id].construct_flags.insert(ConstructFlags::MOVES);

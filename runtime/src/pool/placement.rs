@@ -7,6 +7,9 @@ use ompzc_plugin_api::BLOCK_ALIGNMENT;
 const SLOT_ALIGNMENT: u64 = 16;
 const CLASSES_PER_DOUBLING: u64 = 8;
 const LARGEST_ALIGNMENT: u64 = 64 << 10;
+/// A warp's accesses take the fewest transactions from a multiple of this.
+const GPU_ALIGNMENT: u64 = 256;
+const GPU_ALIGNED_FROM: u64 = 4 << 10;
 
 /// A request for `bytes` at an address that is `offset` above a multiple of `alignment`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,6 +31,19 @@ impl Placement {
         let alignment = lowest_bit(host.begin).max(lowest_bit(base));
         let alignment = alignment.clamp(BLOCK_ALIGNMENT, LARGEST_ALIGNMENT);
         Self { bytes: host.bytes(), alignment, offset: host.begin.0 & (alignment - 1) }
+    }
+
+    /// As [`Self::like`], except that on a GPU a large block does not inherit `malloc`'s offset. The
+    /// better aligned of its start and its base goes to a boundary, which leaves the other as aligned as it was.
+    #[inline]
+    pub fn for_mapping(host: HostRange, base: HostAddr, is_cpu: bool) -> Self {
+        let like = Self::like(host, base);
+        if is_cpu || like.bytes < GPU_ALIGNED_FROM || like.alignment >= GPU_ALIGNMENT {
+            return like;
+        }
+        let is_base_better = base.0.trailing_zeros() > host.begin.0.trailing_zeros();
+        let offset = if is_base_better { host.begin.0.wrapping_sub(base.0) } else { 0 };
+        Self { alignment: GPU_ALIGNMENT, offset: offset % GPU_ALIGNMENT, ..like }
     }
 
     /// Enough for the request wherever a block starts.

@@ -16,6 +16,19 @@ pub fn storage(reason: StorageReason) -> &'static str {
         }
         StorageReason::Association => "omp_target_associate_ptr gave it device memory",
         StorageReason::Planned => "it is a resource of a memory plan",
+        StorageReason::Imported => "the device has imported the host's pages",
+        StorageReason::DriverCopiesIt => "the driver would copy this memory at every launch",
+        StorageReason::TooSmallToImport => {
+            "the device cannot reach this memory, and it is too small to import"
+        }
+        StorageReason::SharesPage => "it shares a page with other data that is imported",
+        StorageReason::NeedsAddress => {
+            "it may be reached through a stored pointer, and an import has no address for that"
+        }
+        StorageReason::HoldsPointer => "it has an attached pointer, so it is not imported",
+        StorageReason::ReadOnly => "read-only pages are not imported",
+        StorageReason::ImportIsCopy => "the driver only copies the pages that it imports",
+        StorageReason::ImportRefused => "the driver refused to import it",
     }
 }
 

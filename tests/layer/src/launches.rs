@@ -70,11 +70,15 @@ unsafe extern "C" fn enqueue(
             let _ = log.write_all(line(kernel, sizes).as_bytes());
         }
         let is_too_tall = |at: usize| sizes[1][at] / sizes[2][at].max(1) > MAX_OUTER_GROUPS;
-        if settings.pose.is_some() && (is_too_tall(1) || is_too_tall(2)) {
+        if !settings.poses.is_empty() && (is_too_tall(1) || is_too_tall(2)) {
             report(&format!("a launch has over {MAX_OUTER_GROUPS} groups in dimension 1 or 2"));
             return cl::CL_INVALID_GLOBAL_WORK_SIZE;
         }
-        next(queue, kernel, dimensions, offset, global, local, count, after, event)
+        let mut global = sizes[1];
+        if settings.is_wrong && global[0] > sizes[2][0] {
+            global[0] -= sizes[2][0];
+        }
+        next(queue, kernel, dimensions, offset, global.as_ptr(), local, count, after, event)
     }
 }
 

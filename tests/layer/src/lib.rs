@@ -2,8 +2,8 @@
 //!
 //! CPU drivers accept any pointer, so they cannot show that a GPU would have run a launch. This
 //! layer poses as a GPU over one of them, and makes that GPU's rules bite. It can also fail chosen
-//! calls, and log every call or every NDRange. `docs/memory.md` lists its variables. It serves one
-//! platform.
+//! calls, and log every call or every NDRange. `docs/test-layer.md` lists its variables. A program may
+//! open devices of only one platform.
 
 #![allow(non_snake_case)]
 
@@ -76,7 +76,7 @@ unsafe extern "C" fn clInitLayer(
     };
     let settings = Settings::from_environment().unwrap_or_else(|why| stop(&why));
     let mut table = driver;
-    if settings.pose.is_some() {
+    if !settings.poses.is_empty() {
         posed::pose_as_gpu(&mut table);
         if !settings.surface_only {
             posed::take_over(&mut table);

@@ -8,7 +8,9 @@ use std::fs::File;
 use std::ops::RangeInclusive;
 
 pub struct Settings {
-    pub pose: Option<&'static Pose>,
+    /// One for each device, of which the last also serves any further ones. `None` leaves a device
+    /// as it is.
+    pub poses: Vec<Option<&'static Pose>>,
     /// The pose only changes what the device says; the driver still serves its memory.
     pub surface_only: bool,
     /// How much memory the posed device has.
@@ -17,6 +19,10 @@ pub struct Settings {
     pub compute_units: Option<u32>,
     /// With no pose: the device says that it is a CPU, so that a simulator gets a CPU's kernels.
     pub claims_cpu: bool,
+    /// From this one on, counted from 1, buffers over the host's memory are copied in silence.
+    pub copies_imports_from: Option<u64>,
+    /// Every launch with several work-groups loses the last.
+    pub is_wrong: bool,
     pub faults: Vec<Fault>,
     pub call_log: Option<File>,
     pub launch_log: Option<File>,
@@ -34,13 +40,8 @@ const DEFAULT_CAPACITY: u64 = 16 << 30;
 
 impl Settings {
     pub fn from_environment() -> Result<Self, String> {
-        let mut surface_only = false;
-        let pose = read("OMPZC_TEST_POSE", |value| {
-            let name = value.strip_suffix(":surface").unwrap_or(value);
-            surface_only = name != value;
-            let names = || POSES.iter().map(|pose| pose.name).collect::<Vec<_>>().join(", ");
-            POSES.iter().find(|pose| pose.name == name).ok_or_else(|| format!("use {}", names()))
-        })?;
+        let (poses, surface_only) = read("OMPZC_TEST_POSE", parse_poses)?.unwrap_or_default();
+        let pose = poses.first();
         let capacity = read("OMPZC_TEST_MEMORY", |bytes| match pose {
             Some(_) if !surface_only => {
                 bytes.parse().map_err(|_| "use a number of bytes".to_owned())
@@ -60,16 +61,33 @@ impl Settings {
             _ => Err("use cpu, and no OMPZC_TEST_POSE".to_owned()),
         })?;
         Ok(Self {
-            pose,
+            poses,
             surface_only,
             capacity: capacity.unwrap_or(DEFAULT_CAPACITY),
             compute_units,
             claims_cpu: claims_cpu.is_some(),
+            copies_imports_from: read("OMPZC_TEST_COPY_IMPORTS", |first| {
+                first.parse().map_err(|_| "use a number".to_owned())
+            })?,
+            is_wrong: read("OMPZC_TEST_WRONG", |_| Ok(()))?.is_some(),
             faults: faults.unwrap_or_default(),
             call_log: read("OMPZC_TEST_CALLS", open_log)?,
             launch_log: read("OMPZC_TEST_LAUNCHES", open_log)?,
         })
     }
+}
+
+/// Also says whether they are only of the surface.
+fn parse_poses(value: &str) -> Result<(Vec<Option<&'static Pose>>, bool), String> {
+    let list = value.strip_suffix(":surface").unwrap_or(value);
+    let parse = |name| match POSES.iter().find(|pose| pose.name == name) {
+        None if name != "none" || list == value => {
+            let names: Vec<_> = POSES.iter().map(|pose| pose.name).collect();
+            Err(format!("use {}, or with :surface also none", names.join(", ")))
+        }
+        pose => Ok(pose),
+    };
+    Ok((list.split(',').map(parse).collect::<Result<_, _>>()?, list != value))
 }
 
 fn open_log(path: &str) -> Result<File, String> {

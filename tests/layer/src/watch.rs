@@ -157,6 +157,8 @@ watched! {
         clEnqueueWriteBuffer(queue buffer blocking offset size from count after event)
         clEnqueueCopyBuffer(queue from to from_offset to_offset size count after event)
         clEnqueueFillBuffer(queue buffer pattern pattern_size offset size count after event)
+        clEnqueueMapBuffer(queue buffer blocking flags offset size count after event; code)
+        clEnqueueUnmapMemObject(queue buffer pointer count after event)
 
         clSVMAlloc(context flags size alignment)
         clSVMFree(context pointer)
@@ -179,6 +181,7 @@ watched! {
             clEnqueueMigrateMemINTEL_t(queue pointer size flags count after event)
         clSetKernelArgMemPointerINTEL: clSetKernelArgMemPointerINTEL_t(kernel index pointer)
         clSetKernelArgDevicePointerEXT: clSetKernelArgDevicePointerEXT_t(kernel index address)
+        clImportMemoryARM: clImportMemoryARM_t(context flags properties memory size; code)
     }
 }
 
@@ -189,9 +192,12 @@ unsafe extern "C" fn find_extension(
     // SAFETY: the caller passes a C string, and each source gives the function of that name.
     unsafe {
         let text = CStr::from_ptr(name).to_string_lossy();
-        let next = match layer().settings.pose.filter(|_| !layer().settings.surface_only) {
-            Some(pose) => posed::extension(pose, &text),
-            None => driver!(clGetExtensionFunctionAddressForPlatform(platform, name)),
+        let settings = &layer().settings;
+        let next = match settings.poses.is_empty() || settings.surface_only {
+            true => driver!(clGetExtensionFunctionAddressForPlatform(platform, name)),
+            false => (settings.poses.iter().flatten())
+                .find_map(|pose| posed::extension(pose, &text))
+                .unwrap_or(null_mut()),
         };
         cover_extension(&text, next)
     }

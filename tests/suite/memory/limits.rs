@@ -23,9 +23,27 @@ fn every_allocation_path_passes_the_unrestricted_size_flag() {
     let program = kernels("memory/huge.c");
     let run = || posed(&program, "intel").args(["ends"]);
     for memory in ["usm", "svm", "buffer"] {
-        passes_posed(run().env("OMPZC_MEMORY", memory), "intel");
+        passes_posed(run().env("OMPZC_MEMORY", memory).env("OMPZC_ZERO_COPY", "off"), "intel");
     }
+    assert_eq!(passes_posed(run(), "intel").storage_of("huge[0:n]"), "shared");
     assert_eq!(copied(&passes_posed(run().options(["--shared-heap"]), "intel")), [""; 0]);
+}
+
+#[test]
+fn intels_option_for_large_blocks_waits_for_the_first_of_them() {
+    let program = kernels("memory/growing.c");
+    let (outcome, ranges) =
+        posed(&program, "intel").env("OMPZC_ZERO_COPY", "off").finish_with_ranges();
+    outcome.assert_passed().assert_posed_as("intel");
+    let with_option: Vec<_> =
+        ranges.iter().map(|it| it.options.contains("greater-than-4GB")).collect();
+    assert_eq!(with_option, [false, true]);
+}
+
+#[test]
+fn a_driver_that_gives_more_than_it_says_is_believed() {
+    let program = kernels("memory/huge.c");
+    passes_posed(posed(&program, "nvidia").args(["ends"]), "nvidia");
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! OpenCL's memory models, on real drivers and under the layer that poses as GPUs.
 
 mod backends;
+mod imports;
 mod limits;
+mod pinned;
 mod shared_heap;
 mod sharing;
 

@@ -1,9 +1,10 @@
 //! Buffers, with and without device addresses. The driver supplies only their handles.
 
 use super::blocks::{Family, Kind};
-use super::calls::{Result, checked, completed, created, pose, property, status, violation};
-use super::device::{Device, device};
+use super::calls::{Result, checked, completed, created, property, status};
+use super::device::Device;
 use super::fault;
+use super::imports::Import;
 use crate::layer::driver;
 use crate::reply::Reply;
 use opencl_sys::{self as cl, cl_command_queue, cl_context, cl_event, cl_int, cl_mem, cl_uint};
@@ -11,7 +12,31 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 impl Device {
-    fn address_in(&self, buffer: cl_mem, offset: usize) -> Result<u64> {
+    /// Returns its handle.
+    pub fn add_buffer(
+        &mut self,
+        context: cl_context,
+        kind: Kind,
+        (bytes, flags): (u64, u64),
+        import: Option<Import>,
+    ) -> Result<u64> {
+        fault::catch();
+        let start = match import {
+            Some(import) => self.import(import, kind, flags),
+            None => self.blocks.allocate(kind, bytes, flags),
+        }?;
+        let mut code = 0;
+        // SAFETY: OpenCL asks for a live context.
+        let handle = unsafe { driver!(clCreateBuffer(context, 0, 1, null_mut(), &mut code)) };
+        checked(code).inspect_err(|_| _ = self.blocks.free(start, Family::Buffer))?;
+        self.buffers.insert(handle as usize, start);
+        self.imports.extend(import.map(|import| (handle as usize, import)));
+        Ok(handle as u64)
+    }
+
+    /// For a command.
+    pub fn address_in(&self, buffer: cl_mem, offset: usize) -> Result<u64> {
+        self.check_commands_allowed(buffer)?;
         let start = self.buffers.get(&(buffer as usize)).ok_or(cl::CL_INVALID_MEM_OBJECT)?;
         let address = start.wrapping_add(offset as u64);
         let inside = self.blocks.holding(address).is_some_and(|block| block.start == *start);
@@ -39,21 +64,19 @@ pub unsafe extern "C" fn create_with_properties(
     code: *mut cl_int,
 ) -> cl_mem {
     let make = || {
+        let mut device = Device::of_context(context);
         // SAFETY: OpenCL asks for properties that are null or end in 0.
         let kind = match unsafe { property(properties, cl::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT) } {
-            Some(_) if !pose().buffer_addresses => return Err(cl::CL_INVALID_PROPERTY),
+            Some(_) if !device.pose.buffer_addresses => return Err(cl::CL_INVALID_PROPERTY),
+            _ if host.is_null() == (flags & cl::CL_MEM_USE_HOST_PTR != 0) => {
+                return Err(cl::CL_INVALID_HOST_PTR);
+            }
             Some(1) => Kind::AddressedBuffer,
-            _ if !host.is_null() => return Err(violation("the poses take no host pointer")),
+            _ if flags & cl::CL_MEM_ALLOC_HOST_PTR != 0 => Kind::PinnedBuffer,
             _ => Kind::Buffer,
         };
-        fault::catch();
-        let (mut device, mut code) = (device(), 0);
-        let start = device.blocks.allocate(kind, size as u64, flags)?;
-        // SAFETY: OpenCL asks for a live context.
-        let handle = unsafe { driver!(clCreateBuffer(context, 0, 1, null_mut(), &mut code)) };
-        checked(code).inspect_err(|_| _ = device.blocks.free(start, Family::Buffer))?;
-        device.buffers.insert(handle as usize, start);
-        Ok(handle as u64)
+        let import = (!host.is_null()).then(|| Import::new(host as u64, size as u64, false));
+        device.add_buffer(context, kind, (size as u64, flags), import)
     };
     // SAFETY: OpenCL asks for a `code` that is null or writable.
     unsafe { created(make(), code) }
@@ -66,7 +89,7 @@ pub unsafe extern "C" fn info(
     value: *mut c_void,
     size: *mut usize,
 ) -> cl_int {
-    let device = device();
+    let device = Device::of_buffer(buffer);
     let block = device.address_in(buffer, 0).ok().and_then(|start| device.blocks.holding(start));
     let Some(block) = block else { return cl::CL_INVALID_MEM_OBJECT };
     let answer = match name {
@@ -79,7 +102,9 @@ pub unsafe extern "C" fn info(
 }
 
 pub unsafe extern "C" fn release(buffer: cl_mem) -> cl_int {
-    let mut device = device();
+    let mut device = Device::of_buffer(buffer);
+    device.check_imports();
+    device.imports.remove(&(buffer as usize));
     let start = device.buffers.remove(&(buffer as usize)).ok_or(cl::CL_INVALID_MEM_OBJECT);
     let freed = start.and_then(|start| device.blocks.free(start, Family::Buffer));
     // SAFETY: OpenCL asks for a live buffer.
@@ -97,7 +122,7 @@ pub unsafe extern "C" fn read(
     _: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    let device = device();
+    let device = Device::of_queue(queue);
     // SAFETY: OpenCL asks for valid host memory, a live queue, and a null or writable event.
     unsafe {
         let copy = |from| device.blocks.copy(Family::Buffer, to as u64, from, size);
@@ -116,7 +141,7 @@ pub unsafe extern "C" fn write(
     _: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    let device = device();
+    let device = Device::of_queue(queue);
     // SAFETY: OpenCL asks for valid host memory, a live queue, and a null or writable event.
     unsafe {
         let copy = |to| device.blocks.copy(Family::Buffer, to, from as u64, size);
@@ -135,7 +160,7 @@ pub unsafe extern "C" fn copy(
     _: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    let device = device();
+    let device = Device::of_queue(queue);
     let (to, from) = (device.address_in(to, to_offset), device.address_in(from, from_offset));
     // SAFETY: OpenCL asks for a live queue, and an event that is null or writable.
     unsafe {
@@ -158,7 +183,7 @@ pub unsafe extern "C" fn fill(
     _: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    let device = device();
+    let device = Device::of_queue(queue);
     // SAFETY: OpenCL asks for a valid pattern, a live queue, and a null or writable event.
     unsafe {
         let fill = |to| device.blocks.fill(Family::Buffer, to, (pattern, pattern_size), size);

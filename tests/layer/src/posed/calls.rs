@@ -1,7 +1,6 @@
-//! What the posed device's functions share: their pose, their arguments and their return values.
+//! What the posed device's functions share: their arguments and their return values.
 
-use crate::layer::{driver, layer, report, stop};
-use crate::pose::Pose;
+use crate::layer::{driver, report};
 use crate::reply::store;
 use opencl_sys::{CL_INVALID_OPERATION, CL_SUCCESS, cl_command_queue, cl_event, cl_int};
 use std::ffi::c_void;
@@ -9,10 +8,6 @@ use std::ptr::{null, null_mut};
 
 /// The error is an OpenCL code.
 pub type Result<T> = std::result::Result<T, cl_int>;
-
-pub fn pose() -> &'static Pose {
-    layer().settings.pose.unwrap_or_else(|| stop("there is no pose"))
-}
 
 /// Reports something that a real driver might let pass, and then compute wrongly.
 pub fn violation(message: &str) -> cl_int {

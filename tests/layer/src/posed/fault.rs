@@ -1,12 +1,12 @@
 //! Turns a touch of protected memory into a message that says who broke the rules.
 
-use super::device::DEVICE;
+use super::device::SLOTS;
 use crate::layer::stop;
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-static KERNEL_IS_RUNNING: AtomicBool = AtomicBool::new(false);
+static RUNNING_KERNELS: AtomicU32 = AtomicU32::new(0);
 
 /// Safe to repeat, and it has to be: a driver's compiler installs handlers of its own.
 pub fn catch() {
@@ -24,21 +24,22 @@ pub fn catch() {
 
 pub fn while_kernel_runs<T>(run: impl FnOnce() -> T) -> T {
     catch();
-    KERNEL_IS_RUNNING.store(true, SeqCst);
+    RUNNING_KERNELS.fetch_add(1, SeqCst);
     let outcome = run();
-    KERNEL_IS_RUNNING.store(false, SeqCst);
+    RUNNING_KERNELS.fetch_sub(1, SeqCst);
     outcome
 }
 
 unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, _: *mut c_void) {
-    if KERNEL_IS_RUNNING.load(SeqCst) {
+    if RUNNING_KERNELS.load(SeqCst) > 0 {
         stop(
             "a kernel touched memory that the device cannot reach, or the host touched the device's",
         );
     }
     // SAFETY: the system passes a fault's description.
     let address = unsafe { (*info).si_addr() } as u64;
-    if DEVICE.try_lock().is_some_and(|device| device.blocks.near(address).is_some()) {
+    let mut devices = SLOTS.iter().filter_map(|slot| slot.device.as_ref()?.try_lock());
+    if devices.any(|device| device.blocks.near(address).is_some()) {
         stop("the host touched memory that belongs to the device");
     }
     // The fault is the program's own, and repeats when this returns.

@@ -1,13 +1,53 @@
 //! Remembers what each kernel was handed and told, and how its program was built.
 
 use super::blocks::{Family, Kind};
-use super::calls::{pose, violation};
-use super::device::device;
+use super::calls::violation;
+use super::device::{Device, Kernel};
 use crate::layer::driver;
+use crate::pose::{DOUBLE, LONG_ATOMICS};
 use opencl_sys::{self as cl, cl_int, cl_kernel, cl_uint};
 use std::ffi::{CStr, CString, c_char, c_void};
 
 pub const LARGE_BLOCK_OPTION: &str = "-cl-intel-greater-than-4GB-buffer-required";
+
+/// The driver below has all extensions, so the names that come with a missing one are spoilt.
+pub unsafe extern "C" fn create_program(
+    context: cl::cl_context,
+    count: cl_uint,
+    texts: *mut *const c_char,
+    lengths: *const usize,
+    code: *mut cl_int,
+) -> cl::cl_program {
+    let spoil = |&extension: &&str| {
+        let names: &[_] = match extension {
+            DOUBLE => &["double"],
+            LONG_ATOMICS => &["atom_add", "atom_xchg", "atom_cmpxchg"],
+            _ => &[],
+        };
+        let macros = names.iter().map(|name| format!("#define {name} lacks_{extension}\n"));
+        format!("#undef {extension}\n{}", macros.collect::<String>())
+    };
+    let mut source: Vec<u8> =
+        Device::of_context(context).pose.lacks.iter().map(spoil).collect::<String>().into();
+    // SAFETY: OpenCL asks for `count` texts, each with its length or else a terminator.
+    unsafe {
+        for index in 0..count as usize {
+            let (text, length) =
+                (*texts.add(index), lengths.as_ref().map_or(0, |_| *lengths.add(index)));
+            source.extend(match length {
+                0 => CStr::from_ptr(text).to_bytes(),
+                _ => std::slice::from_raw_parts(text.cast(), length),
+            });
+        }
+        driver!(clCreateProgramWithSource(
+            context,
+            1,
+            &mut source.as_ptr().cast(),
+            &source.len(),
+            code
+        ))
+    }
+}
 
 pub unsafe extern "C" fn build(
     program: cl::cl_program,
@@ -21,17 +61,19 @@ pub unsafe extern "C" fn build(
     let options = if options.is_null() { c"" } else { unsafe { CStr::from_ptr(options) } };
     let options = options.to_string_lossy();
     let for_large_blocks = options.contains(LARGE_BLOCK_OPTION);
-    if for_large_blocks && !pose().intel {
+    let mut device = Device::of_program(program);
+    if for_large_blocks && !device.pose.is_intel() {
         return cl::CL_INVALID_BUILD_OPTIONS;
     }
-    device().programs.insert(program as usize, for_large_blocks);
+    device.programs.insert(program as usize, for_large_blocks);
+    drop(device);
     let options = CString::new(options.replace(LARGE_BLOCK_OPTION, "")).unwrap_or_default();
     // SAFETY: the options are a C string, and the rest are the caller's own arguments.
     unsafe { driver!(clBuildProgram(program, count, devices, options.as_ptr(), notify, data)) }
 }
 
 pub unsafe extern "C" fn release(kernel: cl_kernel) -> cl_int {
-    device().kernels.remove(&(kernel as usize));
+    Device::of_kernel(kernel).kernels.remove(&(kernel as usize));
     // SAFETY: OpenCL asks for a live kernel.
     unsafe { driver!(clReleaseKernel(kernel)) }
 }
@@ -42,29 +84,34 @@ pub unsafe extern "C" fn set_argument(
     size: usize,
     value: *const c_void,
 ) -> cl_int {
-    let mut device = device();
+    let mut device = Device::of_kernel(kernel);
     let could_be_buffer = size == size_of::<usize>() && !value.is_null();
     // SAFETY: OpenCL asks for `size` bytes at `value`.
     let handle = could_be_buffer.then(|| unsafe { value.cast::<usize>().read_unaligned() });
     let buffer = handle.and_then(|handle| device.buffers.get(&handle).copied());
-    let pointers = &mut device.kernels.entry(kernel as usize).or_default().pointers;
+    let Kernel { pointers, numbers, .. } = device.kernels.entry(kernel as usize).or_default();
+    numbers.remove(&index);
     if let Some(start) = buffer {
         pointers.insert(index, (start, Family::Buffer));
         return cl::CL_SUCCESS;
     }
     pointers.remove(&index);
+    numbers.extend(handle.map(|number| (index, number as u64)));
     // SAFETY: these are the caller's own arguments, which OpenCL asks to be valid.
     unsafe { driver!(clSetKernelArg(kernel, index, size, value)) }
 }
 
 /// The driver gets the pointer at the launch, when it is known what is within reach.
 fn set_pointer(kernel: cl_kernel, index: cl_uint, address: u64, family: Family) -> cl_int {
-    device().kernels.entry(kernel as usize).or_default().pointers.insert(index, (address, family));
+    let mut device = Device::of_kernel(kernel);
+    let kernel = device.kernels.entry(kernel as usize).or_default();
+    kernel.numbers.remove(&index);
+    kernel.pointers.insert(index, (address, family));
     cl::CL_SUCCESS
 }
 
 pub extern "C" fn set_svm_pointer(kernel: cl_kernel, index: cl_uint, at: *const c_void) -> cl_int {
-    if pose().svm == 0 {
+    if Device::of_kernel(kernel).pose.svm == 0 {
         return violation("clSetKernelArgSVMPointer on a device without SVM");
     }
     set_pointer(kernel, index, at as u64, Family::Svm)
@@ -84,15 +131,22 @@ pub unsafe extern "C" fn set_exec_info(
     size: usize,
     value: *const c_void,
 ) -> cl_int {
-    let (pose, mut device) = (pose(), device());
+    let mut device = Device::of_kernel(kernel);
+    let pose = device.pose;
     let kernel = device.kernels.entry(kernel as usize).or_default();
     let (offered, kind) = match name {
         cl::CL_KERNEL_EXEC_INFO_SVM_PTRS => (pose.svm != 0, None),
         cl::CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => (pose.buffer_addresses, None),
-        cl::CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => (pose.intel, None),
-        cl::CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL => (pose.intel, Some(Kind::DeviceUsm)),
-        cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL => (pose.intel, Some(Kind::HostUsm)),
-        cl::CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => (pose.intel, Some(Kind::SharedUsm)),
+        cl::CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => (pose.is_intel(), None),
+        cl::CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL => {
+            (pose.is_intel(), Some(Kind::DeviceUsm))
+        }
+        cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL => {
+            (pose.is_intel(), Some(Kind::HostUsm))
+        }
+        cl::CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => {
+            (pose.is_intel(), Some(Kind::SharedUsm))
+        }
         _ => (false, None),
     };
     match kind {
@@ -103,6 +157,7 @@ pub unsafe extern "C" fn set_exec_info(
             // SAFETY: OpenCL asks for `size` bytes at `value`, which is one `cl_bool`.
             kernel.indirect.extend((unsafe { *value.cast::<cl::cl_bool>() } != 0).then_some(kind));
         }
+        None if size == 0 && pose.refuses_empty_lists => return cl::CL_INVALID_VALUE,
         None => {
             // SAFETY: OpenCL asks for `size` bytes at `value`, and no index goes beyond.
             let read = |index| unsafe { *value.cast::<u64>().add(index) };

@@ -2,12 +2,11 @@
 
 use super::blocks::{Block, Blocks, Family, Kind};
 use super::calls::{Result, checked, status, violation};
-use super::device::{Device, Kernel, device};
+use super::device::{Device, Kernel};
 use super::fault;
 use super::kernels::LARGE_BLOCK_OPTION;
 use super::poison::Poison;
 use crate::layer::driver;
-use crate::pose::MAX_BLOCK_BYTES;
 use opencl_sys::{self as cl, cl_event, cl_int, cl_kernel, cl_uint};
 use std::collections::BTreeSet;
 use std::ffi::c_void;
@@ -31,22 +30,30 @@ pub unsafe extern "C" fn enqueue(
         )))?;
         checked(driver!(clFinish(queue)))
     };
-    status(confine(&device(), kernel, run))
+    status(confine(&Device::of_queue(queue), kernel, run))
 }
 
 fn confine(device: &Device, handle: cl_kernel, run: impl FnOnce() -> Result<()>) -> Result<()> {
     let untouched = Kernel::default();
     let kernel = device.kernels.get(&(handle as usize)).unwrap_or(&untouched);
-    let passed = passed_blocks(&device.blocks, kernel)?;
+    let passed = passed_blocks(device, kernel)?;
+    device.check_imports();
     let reachable = &passed | &declared_blocks(&device.blocks, kernel)?;
     let blocks = || device.blocks.all().filter(|block| reachable.contains(&block.start));
     blocks().try_for_each(Block::check_unmapped)?;
-    if blocks().any(|block| block.bytes > MAX_BLOCK_BYTES) && !takes_large_blocks(device, handle)? {
+    if blocks().any(|block| block.bytes > 4 << 30)
+        && device.pose.is_intel()
+        && !takes_large_blocks(device, handle)?
+    {
         let why = format!("a kernel built without {LARGE_BLOCK_OPTION} has a block over 4 GiB");
         return Err(violation(&why));
     }
 
-    let poison = Poison { blocks: &device.blocks, reachable: &reachable };
+    let poison = Poison {
+        blocks: &device.blocks,
+        reachable: &reachable,
+        reaches_host: device.pose.reaches_host,
+    };
     let mut poisoned = false;
     for (&index, &(address, _)) in &kernel.pointers {
         let pointer = poison.for_argument(address).unwrap_or(address);
@@ -56,6 +63,16 @@ fn confine(device: &Device, handle: cl_kernel, run: impl FnOnce() -> Result<()>)
             driver!(clSetKernelArgSVMPointer(handle, index, pointer as *const c_void))
         })?;
     }
+    // A pointer that the driver does not know comes as null, with an offset after it.
+    let follows_null = |index: u32| index > 0 && kernel.numbers.get(&(index - 1)) == Some(&0);
+    for (&index, &number) in kernel.numbers.iter().filter(|it| follows_null(*it.0)) {
+        let offset = poison.for_word(number).unwrap_or(number);
+        poisoned |= offset != number;
+        // SAFETY: the kernel is live, and this argument has 8 bytes.
+        checked(unsafe { driver!(clSetKernelArg(handle, index, 8, (&raw const offset).cast())) })?;
+    }
+    // An import's pages have the program's other data in them too.
+    let blocks = || blocks().filter(|block| !block.is_adopted);
     for block in blocks() {
         block.open();
         // The program's other threads may be following the pointers of a block that is open to it.
@@ -73,9 +90,14 @@ fn confine(device: &Device, handle: cl_kernel, run: impl FnOnce() -> Result<()>)
     outcome
 }
 
-fn passed_blocks(blocks: &Blocks, kernel: &Kernel) -> Result<BTreeSet<u64>> {
+fn passed_blocks(device: &Device, kernel: &Kernel) -> Result<BTreeSet<u64>> {
     let found = kernel.pointers.values().filter_map(|&(address, family)| {
-        blocks.holding(address).map(|block| start_if_of(family, block))
+        match device.blocks.holding(address) {
+            None if device.pose.checks_svm_pointers => {
+                Some(Err(violation("an argument is not SVM")))
+            }
+            block => block.map(|block| start_if_of(family, block)),
+        }
     });
     found.collect()
 }

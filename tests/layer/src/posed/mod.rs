@@ -10,22 +10,24 @@ mod calls;
 mod describe;
 mod device;
 mod fault;
+mod imports;
 mod kernels;
 mod launch;
+mod maps;
 mod pointers;
 mod poison;
 mod svm;
 mod usm;
 
-use crate::pose::Pose;
+use crate::pose::{Imports, Pose};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use pointers::{SVM, USM};
 use std::ffi::c_void;
-use std::ptr::null_mut;
 
 pub fn pose_as_gpu(table: &mut cl_icd_dispatch) {
     table.clGetDeviceIDs = Some(describe::device_ids);
     table.clGetDeviceInfo = Some(describe::device_info);
+    table.clGetPlatformInfo = Some(describe::platform_info);
 }
 
 pub fn take_over(table: &mut cl_icd_dispatch) {
@@ -37,6 +39,8 @@ pub fn take_over(table: &mut cl_icd_dispatch) {
     table.clEnqueueWriteBuffer = Some(buffers::write);
     table.clEnqueueCopyBuffer = Some(buffers::copy);
     table.clEnqueueFillBuffer = Some(buffers::fill);
+    table.clEnqueueMapBuffer = Some(maps::map);
+    table.clEnqueueUnmapMemObject = Some(maps::unmap);
 
     table.clSVMAlloc = Some(svm::allocate);
     table.clSVMFree = Some(svm::free);
@@ -46,6 +50,7 @@ pub fn take_over(table: &mut cl_icd_dispatch) {
     table.clEnqueueSVMUnmap = Some(svm::unmap);
     table.clEnqueueSVMMigrateMem = Some(svm::migrate);
 
+    table.clCreateProgramWithSource = Some(kernels::create_program);
     table.clBuildProgram = Some(kernels::build);
     table.clReleaseKernel = Some(kernels::release);
     table.clSetKernelArg = Some(kernels::set_argument);
@@ -54,13 +59,14 @@ pub fn take_over(table: &mut cl_icd_dispatch) {
     table.clEnqueueNDRangeKernel = Some(launch::enqueue);
 }
 
-/// Null unless the pose has the function.
-pub fn extension(pose: &Pose, name: &str) -> *mut c_void {
-    match name {
+/// `None` unless the pose has the function.
+pub fn extension(pose: &Pose, name: &str) -> Option<*mut c_void> {
+    Some(match name {
         "clSetKernelArgDevicePointerEXT" if pose.buffer_addresses => {
             kernels::set_device_address as *mut c_void
         }
-        _ if !pose.intel => null_mut(),
+        "clImportMemoryARM" if pose.imports == Imports::Arm => imports::import_arm as *mut c_void,
+        _ if !pose.is_intel() => return None,
         "clDeviceMemAllocINTEL" => usm::allocate_on_device::<false> as *mut c_void,
         "clSharedMemAllocINTEL" => usm::allocate_on_device::<true> as *mut c_void,
         "clHostMemAllocINTEL" => usm::allocate_on_host as *mut c_void,
@@ -69,6 +75,6 @@ pub fn extension(pose: &Pose, name: &str) -> *mut c_void {
         "clEnqueueMemFillINTEL" => pointers::fill::<USM> as *mut c_void,
         "clEnqueueMigrateMemINTEL" => usm::migrate as *mut c_void,
         "clSetKernelArgMemPointerINTEL" => kernels::set_usm_pointer as *mut c_void,
-        _ => null_mut(),
-    }
+        _ => return None,
+    })
 }

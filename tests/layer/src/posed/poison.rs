@@ -3,9 +3,8 @@
 //! For the length of a kernel such a pointer carries a tag that no valid address has. A kernel that
 //! only moves it is unaffected. One that compares it with an integer sees the tag.
 
-use super::blocks::{Block, Blocks};
+use super::blocks::{Block, Blocks, is_mapped};
 use std::collections::BTreeSet;
-use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const TAG: u64 = 0x6B3D << 48;
@@ -17,6 +16,7 @@ pub struct Poison<'a> {
     pub blocks: &'a Blocks,
     /// The starts of the blocks that the launch may use.
     pub reachable: &'a BTreeSet<u64>,
+    pub reaches_host: bool,
 }
 
 impl Poison<'_> {
@@ -25,11 +25,14 @@ impl Poison<'_> {
         self.leads_out_of_reach(pointer).then_some(pointer | TAG)
     }
 
+    /// The same for what may not be a pointer at all.
+    pub fn for_word(&self, word: u64) -> Option<u64> {
+        if looks_like_pointer(word) { self.for_argument(word) } else { None }
+    }
+
     /// Returns whether it changed anything. The block is open.
     pub fn spread(&self, block: &Block) -> bool {
-        rewrite(block, SEARCHED_BYTES, |word| {
-            if looks_like_pointer(word) { self.for_argument(word) } else { None }
-        })
+        rewrite(block, SEARCHED_BYTES, |word| self.for_word(word))
     }
 
     /// The block is open.
@@ -41,10 +44,11 @@ impl Poison<'_> {
     }
 
     fn leads_out_of_reach(&self, pointer: u64) -> bool {
-        match self.blocks.near(pointer) {
+        match self.blocks.near(pointer).or_else(|| self.blocks.holding(pointer)) {
+            _ if self.reaches_host => false,
             // Any other block that is out of reach has no access rights.
             Some(block) => block.is_open_to_host() && !self.reachable.contains(&block.start),
-            None => is_mapped(pointer),
+            None => is_mapped(pointer, 1),
         }
     }
 }
@@ -52,14 +56,6 @@ impl Poison<'_> {
 /// Two small integers side by side can also spell an address, so those are left alone.
 fn looks_like_pointer(word: u64) -> bool {
     (1 << 40..1 << 47).contains(&word) && word as u32 >= 1 << 20
-}
-
-fn is_mapped(address: u64) -> bool {
-    // SAFETY: `sysconf` has no preconditions, and an asynchronous `msync` only checks the range.
-    unsafe {
-        let page = libc::sysconf(libc::_SC_PAGESIZE) as u64;
-        libc::msync((address / page * page) as *mut c_void, 1, libc::MS_ASYNC) == 0
-    }
 }
 
 fn rewrite(block: &Block, bytes: u64, change: impl Fn(u64) -> Option<u64>) -> bool {

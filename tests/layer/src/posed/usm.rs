@@ -2,7 +2,7 @@
 
 use super::blocks::{Family, Kind};
 use super::calls::{completed, created, property, status, violation};
-use super::device::device;
+use super::device::Device;
 use super::fault;
 use opencl_sys::{cl_command_queue, cl_context, cl_device_id, cl_event, cl_int, cl_uint};
 use std::ffi::c_void;
@@ -12,6 +12,7 @@ const CL_MEM_FLAGS_INTEL: u64 = 0x10001;
 /// # Safety
 /// The properties are null or end in 0, and `code` is null or writable.
 unsafe fn allocate(
+    context: cl_context,
     kind: Kind,
     properties: *const u64,
     size: usize,
@@ -21,12 +22,12 @@ unsafe fn allocate(
     // SAFETY: the caller vouches for the properties and for `code`.
     unsafe {
         let flags = property(properties, CL_MEM_FLAGS_INTEL).unwrap_or(0);
-        created(device().blocks.allocate(kind, size as u64, flags), code)
+        created(Device::of_context(context).blocks.allocate(kind, size as u64, flags), code)
     }
 }
 
 pub unsafe extern "C" fn allocate_on_device<const SHARED: bool>(
-    _: cl_context,
+    context: cl_context,
     _: cl_device_id,
     properties: *const u64,
     size: usize,
@@ -35,22 +36,22 @@ pub unsafe extern "C" fn allocate_on_device<const SHARED: bool>(
 ) -> *mut c_void {
     let kind = if SHARED { Kind::SharedUsm } else { Kind::DeviceUsm };
     // SAFETY: OpenCL asks the same of this function's caller.
-    unsafe { allocate(kind, properties, size, code) }
+    unsafe { allocate(context, kind, properties, size, code) }
 }
 
 pub unsafe extern "C" fn allocate_on_host(
-    _: cl_context,
+    context: cl_context,
     properties: *const u64,
     size: usize,
     _alignment: cl_uint,
     code: *mut cl_int,
 ) -> *mut c_void {
     // SAFETY: OpenCL asks the same of this function's caller.
-    unsafe { allocate(Kind::HostUsm, properties, size, code) }
+    unsafe { allocate(context, Kind::HostUsm, properties, size, code) }
 }
 
-pub extern "C" fn free(_: cl_context, pointer: *mut c_void) -> cl_int {
-    status(device().blocks.free(pointer as u64, Family::Usm))
+pub extern "C" fn free(context: cl_context, pointer: *mut c_void) -> cl_int {
+    status(Device::of_context(context).blocks.free(pointer as u64, Family::Usm))
 }
 
 pub unsafe extern "C" fn migrate(
@@ -62,7 +63,7 @@ pub unsafe extern "C" fn migrate(
     _: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    let outcome = match device().blocks.holding(pointer as u64) {
+    let outcome = match Device::of_queue(queue).blocks.holding(pointer as u64) {
         Some(block) if block.kind == Kind::SharedUsm => Ok(()),
         _ => Err(violation("only shared USM can migrate")),
     };
