@@ -21,7 +21,7 @@ pub fn six_kernels(session: &mut Session) {
     let ours = build("kernels/openmp.c", Compiler::Ompzc).flags(["-lm"]).build();
     let host_flags = ["-DHOST_ONLY", "-fopenmp", "-march=native", "-fno-math-errno", "-lm"];
     let host = build("kernels/openmp.c", Compiler::HostOnly).flags(host_flags).build();
-    let by_hand = build("kernels/opencl.c", Compiler::HostOnly).flags(["-lOpenCL", "-lm"]).build();
+    let by_hand = build("kernels/opencl.c", Compiler::HostOnly).flags(["-lm"]).build();
     let source = repository().join("benchmarks/programs/kernels/kernels.cl");
     for driver in drivers() {
         let commands = [

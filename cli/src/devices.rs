@@ -28,7 +28,7 @@ pub fn list(out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-fn describe(device: &ListedDevice, out: &mut impl Write) -> Result<()> {
+pub fn describe(device: &ListedDevice, out: &mut impl Write) -> Result<()> {
     let info = &device.info;
     let (label, remark) = match (device.is_fallback, device.selected) {
         (true, _) => ("-".to_owned(), " (used when no other device can run a program)"),

@@ -28,7 +28,12 @@ pub fn library_folder() -> Result<PathBuf> {
         None => unpack(&command)?,
     };
     let folder = ompzc_runtime::trusted(&folder)?;
-    // Cargo can give a library only one name.
+    link_sonames(&folder)?;
+    Ok(folder)
+}
+
+/// Cargo can give a library only one name.
+pub fn link_sonames(folder: &Path) -> Result<()> {
     for version in SONAME_VERSIONS {
         let link = folder.join(format!("{RUNTIME_FILE}.{version}"));
         match std::os::unix::fs::symlink(RUNTIME_FILE, &link) {
@@ -39,7 +44,7 @@ pub fn library_folder() -> Result<PathBuf> {
             _ => {}
         }
     }
-    Ok(folder)
+    Ok(())
 }
 
 /// Programs from `ompzc cc` remember the folder. So it is named for the command's path, and an upgrade

@@ -9,6 +9,7 @@ mod installation;
 mod program;
 mod report;
 mod run;
+mod selftest;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::{self, Write};
@@ -26,6 +27,7 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
+  ompzc selftest                        Prove that this machine's devices work
   ompzc cc -O2 app.c -o app && ./app    Run its target regions as OpenCL kernels
   clang-22 -O2 -g -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu app.c -o app
   ompzc run -- ./app                    Run it, with zero-copy where that works
@@ -57,6 +59,11 @@ enum Command {
     Report(report::Arguments),
     /// List the devices, with their memory back ends and whether zero-copy is on, and why
     Devices,
+    /// Prove that each device gives right answers, and measure it
+    ///
+    /// Takes a few minutes for each device; OMPZC_DEVICES chooses among them. Exit status: 0 if no
+    /// case failed.
+    Selftest(selftest::Arguments),
     /// Show the device images, kernels and globals of an executable, library or object file
     Inspect(inspect::Arguments),
     /// Print the folder that holds libomptarget, for LD_LIBRARY_PATH and -L
@@ -77,6 +84,7 @@ fn execute(command: Command, out: &mut impl Write) -> anyhow::Result<ExitCode> {
         Command::Cxx(arguments) => return cc::compile(cc::Language::Cxx, arguments),
         Command::Check(arguments) => return Ok(check::check(&arguments)),
         Command::Report(arguments) => report::report(&arguments, out)?,
+        Command::Selftest(arguments) => return selftest::selftest(&arguments, out),
         Command::Devices => devices::list(out)?,
         Command::Inspect(arguments) => inspect::inspect(&arguments, out)?,
         Command::Libdir => print_path(&installation::library_folder()?, out)?,

@@ -114,7 +114,7 @@ pub fn why_not_started(command: &Command, cause: &std::io::Error) -> String {
 
 /// Puts `first` at the front of a path list. No empty item is left, which would mean the current
 /// directory.
-fn prepend(command: &mut Command, variable: &str, first: &Path) -> Result<()> {
+pub fn prepend(command: &mut Command, variable: &str, first: &Path) -> Result<()> {
     let set_here = command.get_envs().find(|it| it.0 == variable).and_then(|it| it.1);
     let old = set_here.map(OsStr::to_owned).or_else(|| std::env::var_os(variable));
     let splits = variable == "LD_PRELOAD" && first.as_os_str().as_encoded_bytes().contains(&b' ');

@@ -24,3 +24,4 @@ pub use running_totals::{KernelId, RunningTotals, VariableId};
 pub use text::{ROWS_SHOWN, printable, text};
 pub use timeline::Timeline;
 pub use trace::{FORMAT, TraceError};
+pub use units::duration;

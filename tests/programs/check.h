@@ -8,9 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+// For a device that runs nothing, so that every kernel is still built and launched.
+#ifndef IGNORE_ANSWERS
+#define IGNORE_ANSWERS 0
+#endif
+
 #define CHECK(condition) \
   do { \
-    if (!(condition)) { \
+    if (!(condition) && !IGNORE_ANSWERS) { \
       printf("%s:%d: %s\n", __FILE__, __LINE__, #condition); \
       fflush(stdout); \
       _Exit(2); \

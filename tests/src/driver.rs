@@ -1,6 +1,6 @@
 //! The OpenCL drivers that kernels are tested on.
 
-use crate::product::conda_prefix;
+use crate::product::driver_prefix;
 use crate::{Mode, Outcome, Run, is_quick, product_folder};
 use std::ffi::OsString;
 
@@ -44,11 +44,11 @@ impl Driver {
     /// The environment in which a program sees this driver alone.
     pub fn variables(self) -> Vec<(&'static str, OsString)> {
         const VENDORS: &str = "OCL_ICD_VENDORS";
-        let vendors = |name| (VENDORS, conda_prefix(name).join("etc/OpenCL/vendors").into());
+        let vendors = |name| (VENDORS, driver_prefix(name).join("etc/OpenCL/vendors").into());
         // A C++ program would load the system's older libstdc++ before the driver could load its own.
         let libraries = |name| {
             let paths =
-                ["lib/libstdc++.so.6", "lib/libgcc_s.so.1"].map(|it| conda_prefix(name).join(it));
+                ["lib/libstdc++.so.6", "lib/libgcc_s.so.1"].map(|it| driver_prefix(name).join(it));
             ("LD_PRELOAD", std::env::join_paths(paths).unwrap())
         };
         let mut variables = match self {

@@ -11,6 +11,7 @@ pub mod parsers;
 mod pose;
 mod product;
 mod run;
+mod rusticl;
 
 pub use build::{Build, Compiler, Program};
 pub use driver::{Driver, drivers};
@@ -19,3 +20,4 @@ pub use outcome::Outcome;
 pub use pose::POSES;
 pub use product::{clean, is_quick, ompzc, product_folder, repository, succeed};
 pub use run::{MODES, Mode, Run};
+pub use rusticl::Rusticl;

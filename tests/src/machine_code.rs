@@ -3,7 +3,7 @@
 //! AMD's route is the one that ROCm's driver takes. NVIDIA's has clang and libclc in the place of
 //! its driver's front end, and its own assembler.
 
-use crate::product::conda_prefix;
+use crate::product::driver_prefix;
 use crate::{repository, succeed};
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -29,7 +29,7 @@ pub struct MachineCode {
 }
 
 fn tools() -> PathBuf {
-    conda_prefix("gpu-tools")
+    driver_prefix("gpu-tools")
 }
 
 impl Gpu {

@@ -36,8 +36,8 @@ pub fn product_folder() -> &'static Path {
     })
 }
 
-/// Where `scripts/setup.sh` puts conda-forge's drivers and tools.
-pub(crate) fn conda_prefix(name: &str) -> PathBuf {
+/// Where `scripts/setup.sh` puts the drivers and tools.
+pub(crate) fn driver_prefix(name: &str) -> PathBuf {
     let home = || PathBuf::from(std::env::var_os("HOME").unwrap()).join(".cache");
     let cache = std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
     let prefix = cache.join("ompzc-drivers").join(name);

@@ -27,13 +27,22 @@ pub struct Run<'a> {
     arguments: Vec<OsString>,
     variables: Vec<(OsString, OsString)>,
     stack_limit: Option<&'static str>,
+    /// A dynamic linker and its options, if the program's own will not do.
+    pub(crate) interpreter: Vec<OsString>,
 }
 
 impl Program {
     /// A run through `ompzc run`, with default settings so far.
     pub fn run(&self) -> Run<'_> {
         let (options, arguments, variables) = Default::default();
-        Run { program: self, options, arguments, variables, stack_limit: None }
+        Run {
+            program: self,
+            options,
+            arguments,
+            variables,
+            stack_limit: None,
+            interpreter: Vec::new(),
+        }
     }
 
     /// Runs untraced in one mode, and checks that the program succeeded quietly. A device that cannot
@@ -131,7 +140,7 @@ impl Run<'_> {
         if let Some(limit) = self.stack_limit {
             command.arg("prlimit").arg(format!("--stack={limit}:"));
         }
-        command.args(launcher).arg(&self.program.path).args(self.arguments);
+        command.args(launcher).args(self.interpreter).arg(&self.program.path).args(self.arguments);
         let is_traced = !self.variables.contains(&("OMPZC_TRACE".into(), OsString::new()));
         command.env("OMPZC_TRACE", traces.path().join("%r")).envs(self.variables);
         let output = command.output().unwrap();

@@ -18,4 +18,5 @@ mod plans;
 mod plugin_header;
 mod plugins;
 mod refusals;
+mod selftest;
 mod zero_copy;

@@ -1,10 +1,13 @@
-// Hand-written kernels for the six problems, in each of the styles that suits some CPU driver.
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+// Hand-written kernels for the six problems, in each of the styles that suits some driver.
 #define IN(T) global const T *restrict
 #define OUT(T) global T *restrict
 #define ID get_global_id(0)
 #define BLOCK(n) size_t each = n / get_global_size(0), first = ID * each, end = first + each
 
+kernel void launch_items(global int *bins, int n) { bins[ID]++; }
+
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 kernel void triad_items(OUT(double) a, IN(double) b, IN(double) c, int n) { a[ID] = b[ID] + 3 * c[ID]; }
 kernel void triad_blocks(OUT(double4) a, IN(double4) b, IN(double4) c, int n) {
   BLOCK(n / 4);
@@ -23,6 +26,23 @@ kernel void dot_vectors(OUT(double) sums, IN(double8) b, IN(double8) c, int n) {
   double8 sum = 0;
   for (size_t i = first; i < end; i++) sum += b[i] * c[i];
   sums[ID] = dot(sum.lo + sum.hi, (double4)1);
+}
+
+// Sums `own` over each run of `width` work-items, into the first of them.
+static double tree(local double *part, double own, int width) {
+  *part = own;
+  for (int apart = width / 2; apart > 0; apart /= 2) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (get_local_id(0) % width < apart) *part += part[apart];
+  }
+  return *part;
+}
+kernel void dot_tree(OUT(double) sums, IN(double) b, IN(double) c, int n) {
+  local double parts[256];
+  double sum = 0;
+  for (size_t i = ID; i < n; i += get_global_size(0)) sum += b[i] * c[i];
+  sum = tree(parts + get_local_id(0), sum, get_local_size(0));
+  if (get_local_id(0) == 0) sums[get_group_id(0)] = sum;
 }
 
 #define SMOOTH(at) to[at] = (from[at - n] + from[at - 1] + from[at + 1] + from[at + n]) * 0.25
@@ -61,6 +81,14 @@ kernel void spmv_vectors(MATRIX) {
     y[row] = sum;
   }
 }
+kernel void spmv_warps(MATRIX) {
+  local double parts[256];
+  double sum = 0;
+  for (int at = starts[ID / 32] + ID % 32; at < starts[ID / 32 + 1]; at += 32) sum += values[at] * x[columns[at]];
+  sum = tree(parts + get_local_id(0), sum, 32);
+  if (ID % 32 == 0) y[ID / 32] = sum;
+}
+#endif
 
 // One atomic for each sample, as in the OpenMP source. Private bins would be another algorithm.
 kernel void histogram_items(global int *bins, IN(int) samples, int n) { atomic_inc(bins + samples[ID]); }

@@ -1,4 +1,5 @@
 // The six problems as ordinary target regions. With HOST_ONLY they are plain parallel loops.
+// Usage: openmp [PROBLEM]
 #include "problems.h"
 
 #define PRAGMA(...) _Pragma(#__VA_ARGS__)
@@ -69,16 +70,28 @@ static void nbody(void) {
   }
 }
 
-int main(void) {
+static void launch(void) {
+  for (int round = 0; round < LAUNCHES; round++) {
+    LOOP()
+    for (int i = 0; i < LAUNCH_WIDTH; i++) bins[i]++;
+  }
+}
+
+static void fetch(void) {
+#pragma omp target update from(a[0:LENGTH], smoothed[0:SIDE * SIDE], y[0:ROWS], bins[0:BINS], pulls[0:3 * BODIES])
+}
+
+int main(int argc, char **argv) {
   set_up();
 #pragma omp target enter data map(to : a[0:LENGTH], b[0:LENGTH], c[0:LENGTH], grid[0:SIDE * SIDE], \
     smoothed[0:SIDE * SIDE], starts[0:ROWS + 1], columns[0:ENTRIES], values[0:ENTRIES], x[0:ROWS], \
     y[0:ROWS], samples[0:SAMPLES], bins[0:BINS], bodies[0:4 * BODIES], pulls[0:3 * BODIES])
-  // The checks read the host's arrays, so this needs zero-copy.
-  measure("triad", triad, check_triad);
-  measure("dot", dot_product, check_dot);
-  measure("stencil", stencil, check_stencil);
-  measure("spmv", spmv, check_spmv);
-  measure("histogram", histogram, check_histogram);
-  measure("nbody", nbody, check_nbody);
+#define MEASURE(name, run) if (is_wanted(#name, argv[1])) measure(#name, run, fetch, check_##name)
+  MEASURE(triad, triad);
+  MEASURE(dot, dot_product);
+  MEASURE(stencil, stencil);
+  MEASURE(spmv, spmv);
+  MEASURE(histogram, histogram);
+  MEASURE(nbody, nbody);
+  MEASURE(launch, launch);
 }

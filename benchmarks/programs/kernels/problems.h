@@ -85,14 +85,28 @@ static int check_nbody(void) {
   return memset(pulls, 0, 3 * BODIES * sizeof *pulls), right;
 }
 
+// The cost of a launch is timed over this many, each of which adds one to the first few bins.
+enum { LAUNCHES = 1000, LAUNCH_WIDTH = 16 };
+
+static int check_launch(void) {
+  int right = bins[LAUNCH_WIDTH - 1] > 0 && bins[LAUNCH_WIDTH - 1] % LAUNCHES == 0;
+  return memset(bins, 0, BINS * sizeof *bins), right;
+}
+
+// With no problem named, all six are wanted.
+static int is_wanted(const char *name, const char *problem) {
+  return problem ? !strncmp(name, problem, strlen(problem)) : strncmp(name, "launch", 6);
+}
+
 static double now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return time.tv_sec + 1e-9 * time.tv_nsec;
 }
 
-// Prints the least time of several runs, after one that builds the kernel.
-static void measure(const char *name, void (*run)(void), int (*check)(void)) {
+// Prints the least time of several runs, after one that builds the kernel. `fetch` brings the
+// result to the host.
+static void measure(const char *name, void (*run)(void), void (*fetch)(void), int (*check)(void)) {
   double least = INFINITY;
   run();
   for (int pass = 0; pass < 5; pass++) {
@@ -100,6 +114,7 @@ static void measure(const char *name, void (*run)(void), int (*check)(void)) {
     run();
     least = fmin(least, now() - start);
   }
+  fetch();
   if (!check()) fprintf(stderr, "%s gave a wrong answer\n", name), exit(1);
   printf("%s %.9f\n", name, least);
 }

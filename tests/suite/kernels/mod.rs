@@ -12,6 +12,7 @@ mod limits;
 mod machine_code;
 mod passes;
 mod programs;
+mod rusticl;
 mod source;
 mod team_sizes;
 

@@ -68,15 +68,24 @@ pub unsafe extern "C" fn create_with_properties(
         // SAFETY: OpenCL asks for properties that are null or end in 0.
         let kind = match unsafe { property(properties, cl::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT) } {
             Some(_) if !device.pose.buffer_addresses => return Err(cl::CL_INVALID_PROPERTY),
-            _ if host.is_null() == (flags & cl::CL_MEM_USE_HOST_PTR != 0) => {
+            _ if host.is_null()
+                == (flags & (cl::CL_MEM_USE_HOST_PTR | cl::CL_MEM_COPY_HOST_PTR) != 0) =>
+            {
                 return Err(cl::CL_INVALID_HOST_PTR);
             }
             Some(1) => Kind::AddressedBuffer,
             _ if flags & cl::CL_MEM_ALLOC_HOST_PTR != 0 => Kind::PinnedBuffer,
             _ => Kind::Buffer,
         };
-        let import = (!host.is_null()).then(|| Import::new(host as u64, size as u64, false));
-        device.add_buffer(context, kind, (size as u64, flags), import)
+        let is_import = flags & cl::CL_MEM_USE_HOST_PTR != 0;
+        let import = is_import.then(|| Import::new(host as u64, size as u64, false));
+        let handle = device.add_buffer(context, kind, (size as u64, flags), import)?;
+        if flags & cl::CL_MEM_COPY_HOST_PTR != 0 {
+            let start = device.address_in(handle as cl_mem, 0)?;
+            // SAFETY: OpenCL asks for `size` bytes at `host`.
+            unsafe { device.blocks.copy(Family::Buffer, start, host as u64, size) }?;
+        }
+        Ok(handle)
     };
     // SAFETY: OpenCL asks for a `code` that is null or writable.
     unsafe { created(make(), code) }
