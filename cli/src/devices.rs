@@ -8,7 +8,7 @@ use std::io::Write;
 
 pub fn list(out: &mut impl Write) -> Result<()> {
     let Listing { devices, remarks } =
-        ompzc_runtime::list_machine(&installation::library_folder()?)?;
+        ompzc_runtime::list_machine(&installation::library_folder()?, true)?;
     for (place, device) in devices.iter().enumerate() {
         if place > 0 {
             writeln!(out)?;
@@ -56,7 +56,7 @@ pub fn describe(device: &ListedDevice, out: &mut impl Write) -> Result<()> {
         device.reason
     )?;
     match &device.imports {
-        Some(Ok(())) => writeln!(out, "   imports    on: a trial found the host's pages shared")?,
+        Some(Ok(())) => writeln!(out, "   imports    on: its driver shares the host's pages")?,
         Some(Err(why)) => writeln!(out, "   imports    off: {why}")?,
         None => {}
     }

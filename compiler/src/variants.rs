@@ -168,7 +168,7 @@ pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
         match own.clone().map(|each| each.print(survey, &layout)).collect() {
             Ok(variants) => {
                 let mut kernel = kernel(program, name, survey, variants);
-                kernel.confined = confined(kernel.parameters.len(), own);
+                kernel.confined = confined(kernel.parameters.len(), survey, own);
                 kernels.push(kernel);
             }
             Err(refusal) if refusals.contains(&refusal) => {}
@@ -227,11 +227,15 @@ fn kernel(program: &Program, name: &str, survey: &Survey, printed: Vec<Variant>)
 }
 
 /// All variants do the same as the program sees it, so what one of them proves holds for all. The
-/// others may pass a pointer between their threads through memory, within the launch.
+/// others may pass a pointer between their threads through memory, within the launch. A program that
+/// can tell its threads apart does less in a team of one, which therefore proves nothing.
 fn confined<'a>(
     parameters: usize,
+    survey: &Survey,
     candidates: impl Iterator<Item = &'a Candidate<'a>> + Clone,
 ) -> Vec<bool> {
+    let needs_threads = survey.has_regions && survey.parallelism.observes_threads;
+    let candidates = candidates.filter(|it| it.shape.has_threads() || !needs_threads);
     let proves = |candidate: &Candidate<'_>, place: usize| {
         let mut entries = [candidate.draft.entry].into_iter().chain(candidate.draft.finish);
         entries.all(|entry| entry.parameters().get(place).is_some_and(|&it| is_confined(it)))

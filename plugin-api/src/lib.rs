@@ -9,8 +9,10 @@
 pub mod abi;
 pub mod client;
 mod export;
+mod size;
 mod types;
 
+pub use size::parse_size;
 pub use types::*;
 
 /// A source of devices. The runtime starts it once and never stops it.

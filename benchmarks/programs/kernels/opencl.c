@@ -25,7 +25,8 @@ static Handle find_device(const char *name) {
     for (Handle *device = devices; *device; device++) {
       char own[1024] = "";
       clGetDeviceInfo(*device, DEVICE_NAME, sizeof own, own, 0);
-      if (!name || strstr(own, name)) return *device;
+      for (size_t end = strlen(own); end && own[end - 1] == ' ';) own[--end] = 0;
+      if (!name || strcmp(own + strspn(own, " "), name) == 0) return *device;
     }
   }
   return require(1, "finding the device"), NULL;

@@ -111,7 +111,7 @@ fn chosen_checks(only: &[String]) -> Result<Vec<Check>> {
 }
 
 fn testable_devices(libraries: &Path) -> Result<Vec<ListedDevice>> {
-    let Listing { mut devices, remarks } = ompzc_runtime::list_machine(libraries)?;
+    let Listing { mut devices, remarks } = ompzc_runtime::list_machine(libraries, false)?;
     let runs_kernels =
         |it: &ListedDevice| it.info.capabilities.contains(Capabilities::OPENCL_IMAGES);
     devices.retain(|it| it.selected && it.plugin == "opencl" && runs_kernels(it));

@@ -84,7 +84,7 @@ impl SourceKernel {
         let (built, plan) = build_and_plan(recipe, &mut builds, &request, choice.layout)?;
         let mut run = Run { recipe, built, plan, queue };
         let binding = run.set_arguments(launch.arguments)?;
-        warn_of_moved_arguments(kernel, launch.arguments, &binding);
+        warn_of_moved_arguments(recipe, launch.arguments, &binding);
         run.enqueue(binding, request.is_brief(recipe.variant))
     }
 }
@@ -141,14 +141,19 @@ fn warn_of_shortfalls(name: &str, teams: &Teams<'_>, plan: &Plan) {
     }
 }
 
-fn warn_of_moved_arguments(kernel: &Kernel, arguments: &[Argument], binding: &Binding<'_>) {
+fn warn_of_moved_arguments(
+    Recipe { kernel, variant, .. }: Recipe<'_>,
+    arguments: &[Argument],
+    binding: &Binding<'_>,
+) {
     static MOVED: Once = Once::new();
     let mut arguments = arguments.iter().enumerate();
-    if arguments.any(|(place, &argument)| binding.moves(argument) && !kernel.confines(place)) {
+    let may_notice = |place| variant.stored_pointers || !kernel.confines(place);
+    if arguments.any(|(place, &argument)| binding.moves(argument) && may_notice(place)) {
         MOVED.call_once(|| {
             warn(format_args!(
                 "the kernel {} works on a copy of a block from llvm_omp_target_alloc_host, so any \
-                 address of it that the kernel keeps is wrong; use llvm_omp_target_alloc_shared",
+                 address of it that the kernel keeps or finds in memory is wrong; use llvm_omp_target_alloc_shared",
                 kernel.name
             ));
         });

@@ -7,7 +7,6 @@ use super::holders::{Holder, Holders};
 use super::index::{BlockIndex, List};
 use super::session::Session;
 use super::slabs::{Freed, SHORT_LIST, Slabs};
-use super::staging::Staging;
 use super::synthetic;
 use ompzc_native::heap;
 use ompzc_plugin_api::{Error, ErrorKind, MemoryKind, Result};
@@ -34,7 +33,8 @@ pub struct Memory {
     slabs: [Mutex<Slabs>; 3],
     placeholders: Mutex<Vec<Block>>,
     holders: Holders,
-    pub(super) staging: Staging,
+    /// The two buffers of staged copies as one block, from the first need on.
+    pub(super) staging: Mutex<Option<Block>>,
     has_oversized_blocks: AtomicBool,
     /// The program has had the context, and so may have memory of the driver's that we do not know.
     is_exported: AtomicBool,
@@ -71,7 +71,7 @@ impl Memory {
             slabs: Default::default(),
             placeholders: Mutex::default(),
             holders: Holders::default(),
-            staging: Staging::default(),
+            staging: Mutex::default(),
             has_oversized_blocks: AtomicBool::new(false),
             is_exported: AtomicBool::new(false),
         }

@@ -5,13 +5,11 @@
 
 use super::allocator::{Memory, unreachable_address};
 use super::block::{Block, Request};
+use super::transfer::Place;
 use crate::driver_queue::DriverQueue;
-use crate::error::driver_call;
 use ompzc_native::heap;
 use ompzc_plugin_api::{Direction, Error, ErrorKind, MemoryKind, Result, Transfer};
-use opencl_sys as cl;
 use std::ffi::c_void;
-use std::ptr::null;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -61,20 +59,14 @@ impl Memory {
         let Some(buffer) = import.buffer().filter(|_| !self.features.arm_imports) else {
             return Ok(());
         };
-        let session = self.session()?;
-        if direction == Direction::DeviceToHost {
-            let address = buffer.map((session, queue), cl::CL_MAP_READ, (offset, bytes))?;
-            return buffer.unmap((session, queue), address);
-        }
-        // The host has written already, and a map could undo that: rusticl fetches its own copy even
-        // for CL_MAP_WRITE_INVALIDATE_REGION. OpenCL 3.0, 5.2.2 has this write for the purpose.
-        let host = (import.imported_from.unwrap_or_default() as usize + offset) as *const c_void;
-        let (buffer, wait, after) = (buffer.get(), cl::CL_FALSE, null());
-        queue.enqueue(&session.context, |queue, event| {
-            driver_call!(clEnqueueWriteBuffer(
-                queue, buffer, wait, offset, bytes, host, 0, after, event
-            ))
-        })
+        // OpenCL 3.0, 5.2.2 has reads and writes at the buffer's own address for the purpose. A map
+        // would bar other threads' kernels from all of it, and on rusticl undo the host's writes.
+        let host = (import.imported_from.unwrap_or_default() as usize + offset) as *mut c_void;
+        let (host, device) = (Place::Host(host), Place::Buffer(buffer.get(), offset));
+        let (to, from) =
+            if direction == Direction::DeviceToHost { (host, device) } else { (device, host) };
+        // SAFETY: the caller keeps the import, and the driver allows this one overlap.
+        unsafe { self.copy_between(queue, to, from, bytes) }
     }
 
     /// See [`ompzc_plugin_api::Device::check_imports`].

@@ -7,14 +7,9 @@ use super::choice::Backend;
 use super::transfer::{Place, copy_here};
 use crate::driver_queue::DriverQueue;
 use ompzc_plugin_api::{MemoryKind, Result};
-use parking_lot::Mutex;
 
 /// Large enough that a command's own cost vanishes, and small enough that the overlap starts soon.
 const PART_BYTES: usize = 4 << 20;
-
-/// Both buffers as one block, from the first need on.
-#[derive(Default)]
-pub struct Staging(Mutex<Option<Block>>);
 
 impl Memory {
     /// Returns when the copy has ended. The queue is idle.
@@ -27,7 +22,7 @@ impl Memory {
         (to, from): (Place, Place),
         bytes: usize,
     ) -> Result<()> {
-        let mut slot = self.staging.0.lock();
+        let mut slot = self.staging.lock();
         let block = match &mut *slot {
             Some(block) => block,
             None => {

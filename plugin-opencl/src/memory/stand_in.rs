@@ -1,7 +1,8 @@
 //! Lets a kernel take a pinned block as an argument.
 //!
 //! No kernel may use a buffer while it is mapped, and a new map need not give the old address. So
-//! the kernel gets a block of device memory in its place, with the bytes copied there and back.
+//! the kernel gets a block of device memory in its place, with the bytes copied there, and those that
+//! it changes copied back.
 
 use super::allocator::{Memory, OwnedBlock};
 use super::block::Block;
@@ -38,19 +39,38 @@ impl StandIns {
     ) -> Result<()> {
         let mut blocks = self.0.iter().map(|(pinned, _)| Arc::clone(pinned)).collect();
         let _turn = coarse::lock(&mut blocks);
-        let copy = |queue: &mut DriverQueue, direction| {
-            self.0.iter().try_for_each(|(pinned, stand_in)| {
-                let (mut source, mut destination) = (pinned.address, stand_in.address());
+        let copy = |queue: &mut DriverQueue, direction, buffers: &mut [Vec<u8>]| {
+            let mut pairs = self.0.iter().zip(buffers);
+            let queued = pairs.try_for_each(|((pinned, stand_in), buffer)| {
+                let (mut source, mut destination) =
+                    (buffer.as_mut_ptr() as u64, stand_in.address());
                 if direction == Direction::DeviceToHost {
                     std::mem::swap(&mut source, &mut destination);
                 }
                 let transfer = Transfer { direction, destination, source, bytes: pinned.bytes };
-                // SAFETY: `self` keeps both blocks until the wait, which happens on every path.
+                // SAFETY: both sides have that size, and last until the wait, which happens on every path.
                 unsafe { memory.copy(queue, &transfer) }
-            })
+            });
+            queued.and(queue.finish())
         };
-        (copy(queue, Direction::HostToDevice).and_then(|()| work(queue)))
-            .and_then(|()| copy(queue, Direction::DeviceToHost))
-            .and(queue.finish())
+        let snapshot = |(pinned, _): &(Arc<Block>, _)| {
+            // SAFETY: a pinned block is the host's to read.
+            unsafe { std::slice::from_raw_parts(pinned.pointer().cast(), pinned.bytes as usize) }
+                .to_vec()
+        };
+        let mut before: Vec<Vec<u8>> = self.0.iter().map(snapshot).collect();
+        let mut after = before.clone();
+        copy(queue, Direction::HostToDevice, &mut before)?;
+        work(queue).and(queue.finish())?;
+        copy(queue, Direction::DeviceToHost, &mut after)?;
+        // The program may have written other bytes of the block meanwhile.
+        for (((pinned, _), before), after) in self.0.iter().zip(before).zip(after) {
+            let bytes = before.into_iter().zip(after).enumerate();
+            for (at, (_, new)) in bytes.filter(|(_, (old, new))| old != new) {
+                // SAFETY: the byte lies in the block, which is the host's to write.
+                unsafe { pinned.pointer().cast::<u8>().add(at).write(new) };
+            }
+        }
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! The environment variables, read once and checked strictly.
 #![forbid(unsafe_code)]
 
-use ompzc_plugin_api::{ImageKind, MemoryChoice, parse_switch};
+use ompzc_plugin_api::{ImageKind, MemoryChoice, parse_size, parse_switch};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -222,17 +222,6 @@ fn parse_bits(value: &str) -> Option<u32> {
         None => value.parse().ok().or_else(|| parse_switch(value).map(i64::from)),
     };
     number.filter(|bits| (i32::MIN.into()..=u32::MAX.into()).contains(bits)).map(|bits| bits as u32)
-}
-
-/// Units are powers of 1024, however they are spelled.
-fn parse_size(value: &str) -> Option<u64> {
-    let number = value.trim_end_matches(char::is_alphabetic);
-    let unit = &value[number.len()..];
-    let power = ["", "k", "m", "g", "t"].iter().position(
-        |prefix| matches!(unit.strip_prefix(prefix), Some("" | "b" | "ib") if unit != "ib"),
-    )?;
-    let amount: f64 = number.trim().parse().ok()?;
-    (amount >= 0.0).then(|| (amount * 1024f64.powi(power as i32)) as u64)
 }
 
 fn parse_fraction(value: &str) -> Option<f64> {

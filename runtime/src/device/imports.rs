@@ -1,4 +1,4 @@
-//! Makes and drops imports of the host's pages. Each call to the driver is made with the state unlocked.
+//! Makes imports of the host's pages, and copies of them. Each call to the driver is made with the state unlocked.
 
 use super::context::Device;
 use super::lock::MutexGuard;
@@ -7,7 +7,7 @@ use super::queue::Queue;
 use super::state::{Locked, State};
 use crate::base::address::{DeviceAddr, HostAddr, HostRange};
 use crate::base::error::Result;
-use crate::mapping::{Import, Mapping, Step, StorageReason, Transfer, TransferReason};
+use crate::mapping::{Mapping, Step, StorageReason, Transfer, TransferReason};
 use crate::os::pages;
 use crate::pool::Placement;
 use crate::trace::{self, Event, Origin};
@@ -44,27 +44,6 @@ fn probe_once(device: &Device, state: &mut Locked<'_>) -> std::result::Result<()
     is_real.then_some(()).ok_or(StorageReason::ImportIsCopy)
 }
 
-/// Drops the imports of the entries that this thread has just removed.
-#[cold]
-pub(super) fn drop_ended(device: &Device, state: &mut Locked<'_>) {
-    for import in state.table.take_ended_imports() {
-        // SAFETY: an entry is removed only after its last use.
-        unsafe { drop_import(device, state, import) };
-    }
-}
-
-/// # Safety
-/// No entry has the import any more, and no unfinished work uses it.
-unsafe fn drop_import(device: &Device, state: &mut Locked<'_>, import: Import) {
-    // SAFETY: the caller promises that it is unused.
-    let dropped =
-        MutexGuard::unlocked(state, || unsafe { device.driver.drop_import(import.address.0) });
-    // Pages that the driver may still have are never imported again.
-    if dropped.is_ok() {
-        state.table.release_pages(import.pages);
-    }
-}
-
 /// Makes a copy of an imported entry that `find` names, unless it has to wait for a kernel first.
 /// Returns false if there is none; otherwise the state has been unlocked, and the caller looks again.
 /// The entry must not be busy, and the caller must keep no other so.
@@ -90,7 +69,7 @@ pub(super) fn replace_one(
         fill_from_import(queue, origin, &entry, old.device)
     })?;
     // SAFETY: the entry has a block now, and the copy has ended.
-    unsafe { drop_import(device, state, import) };
+    unsafe { memory::drop_import(device, state, import) };
     state.table.set_busy(old.host, None);
     device.changed.notify_all();
     Ok(true)

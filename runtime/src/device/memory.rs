@@ -1,12 +1,12 @@
 //! Device memory. The pool is under the state's lock, and each call to the driver is made without it.
 
 use super::context::Device;
-use super::imports;
 use super::lock::MutexGuard;
 use super::state::{Locked, State};
 use crate::base::address::{DeviceAddr, HostAddr, HostRange};
 use crate::base::error::{Error, Fault, Result};
 use crate::base::source::Name;
+use crate::mapping::Import;
 use crate::mapping::Table;
 use crate::pool::{self, Block, Placement, Pool};
 use crate::trace::{self, Event};
@@ -109,10 +109,31 @@ pub(super) fn releasing<'a>(
 #[inline]
 pub(super) fn unlock(device: &Device, mut state: Locked<'_>) {
     if state.table.has_ended_imports() {
-        imports::drop_ended(device, &mut state);
+        drop_ended_imports(device, &mut state);
     }
     if !state.retired.is_empty() || state.pool.has_evicted() {
         tidy(device, &mut state);
+    }
+}
+
+/// Drops the imports of the entries that this thread has just removed.
+#[cold]
+fn drop_ended_imports(device: &Device, state: &mut Locked<'_>) {
+    for import in state.table.take_ended_imports() {
+        // SAFETY: an entry is removed only after its last use.
+        unsafe { drop_import(device, state, import) };
+    }
+}
+
+/// # Safety
+/// No entry has the import any more, and no unfinished work uses it.
+pub(super) unsafe fn drop_import(device: &Device, state: &mut Locked<'_>, import: Import) {
+    // SAFETY: the caller promises that it is unused.
+    let dropped =
+        MutexGuard::unlocked(state, || unsafe { device.driver.drop_import(import.address.0) });
+    // Pages that the driver may still have are never imported again.
+    if dropped.is_ok() {
+        state.table.release_pages(import.pages);
     }
 }
 

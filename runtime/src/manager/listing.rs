@@ -39,18 +39,22 @@ pub fn check_settings(lookup: &dyn Fn(&str) -> Option<OsString>) -> Result<()> {
 
 /// The devices that a program would be offered under this environment. `folder` holds the plugins.
 pub fn list_devices(folder: &Path) -> Result<Vec<ListedDevice>> {
-    Ok(list_machine(folder)?.devices)
+    Ok(list_machine(folder, false)?.devices)
 }
 
-/// As [`list_devices`], with what is to be said of the machine.
-pub fn list_machine(folder: &Path) -> Result<Listing> {
+/// As [`list_devices`], with what is to be said of the machine. A trial of imports runs commands on
+/// the devices.
+pub fn list_machine(folder: &Path, tries_imports: bool) -> Result<Listing> {
     let settings = Settings::from_environment()?;
     let Candidates { plugins, remarks } = plugins::candidates(&settings, folder)?;
-    let devices = plugins.iter().flat_map(|candidate| describe(candidate, &settings)).collect();
+    let devices = plugins
+        .iter()
+        .flat_map(|candidate| describe(candidate, &settings, tries_imports))
+        .collect();
     Ok(Listing { devices, remarks })
 }
 
-fn describe(candidate: &Candidate, settings: &Settings) -> Vec<ListedDevice> {
+fn describe(candidate: &Candidate, settings: &Settings, tries_imports: bool) -> Vec<ListedDevice> {
     let &Candidate { ref plugin, devices: ref selected, is_fallback } = candidate;
     let ranked = selection::ranked(&plugin.devices).into_iter().enumerate();
     let is_listed = |&(_, index): &(usize, usize)| {
@@ -67,7 +71,7 @@ fn describe(candidate: &Candidate, settings: &Settings) -> Vec<ListedDevice> {
         };
         ListedDevice {
             remarks: plugin.remarks(index_in_plugin),
-            imports: decision.imports.then(|| probe().map_err(explain)),
+            imports: (decision.imports && tries_imports).then(|| probe().map_err(explain)),
             plugin: plugin.name.clone(),
             index,
             info,

@@ -5,54 +5,12 @@
 //! be kept somewhere becomes a copy, which it can at any time: nothing has that address yet.
 
 use super::entry::{ConstructFlags, EntryFlags, EntryId, Mapping, Owner, Storage, StorageReason};
+use super::imported_pages::{Import, ImportRules};
 use super::item::{MapFlags, MapItem, Role};
 use super::plan::Plan;
 use super::table::Table;
-use crate::base::address::{DeviceAddr, HostAddr, HostRange, POINTER_BYTES};
+use crate::base::address::{DeviceAddr, HostRange, POINTER_BYTES};
 use crate::pool::Block;
-use std::collections::BTreeMap;
-
-#[derive(Debug, Clone, Copy)]
-pub struct ImportRules {
-    /// Below this, pinning the pages costs more than copying them.
-    pub min_bytes: u64,
-    pub page_bytes: u64,
-    /// A kernel can follow an import's address that it finds in memory.
-    pub has_addresses: bool,
-    /// Whether the driver really shares; `None` until it has been probed.
-    pub is_real: Option<bool>,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Import {
-    pub pages: HostRange,
-    pub address: DeviceAddr,
-}
-
-#[derive(Default)]
-pub(super) struct Imports {
-    /// The end of each run of pages that the driver has, or is about to get, by its start.
-    pages: BTreeMap<HostAddr, HostAddr>,
-    /// The entries that unfinished kernels have as arguments.
-    in_use: Vec<(HostAddr, Owner)>,
-    /// Those of removed entries, which the driver still has.
-    ended: Vec<Import>,
-}
-
-impl Imports {
-    fn pages_in(&self, range: HostRange) -> Option<HostRange> {
-        let (&begin, &end) = self.pages.range(..range.end).next_back()?;
-        (range.begin < end).then_some(HostRange { begin, end })
-    }
-}
-
-impl ImportRules {
-    fn pages_of(&self, range: HostRange) -> HostRange {
-        let begin = HostAddr(range.begin.0 / self.page_bytes * self.page_bytes);
-        let end = range.end.0.checked_next_multiple_of(self.page_bytes).unwrap_or(u64::MAX);
-        HostRange { begin, end: HostAddr(end) }
-    }
-}
 
 /// Each item, and whether it is an argument whose value the kernel may keep. `confined` is the
 /// kernel's list of the parameters that it does not keep.

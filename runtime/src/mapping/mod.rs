@@ -11,6 +11,7 @@ mod describe;
 mod enter;
 mod entry;
 mod exit;
+mod imported_pages;
 mod imports;
 mod index;
 mod item;
@@ -27,7 +28,7 @@ mod transfer;
 mod update;
 
 pub use entry::{Mapping, Owner, PinReason, Storage, StorageReason, Translation};
-pub use imports::{Import, ImportRules};
+pub use imported_pages::{Import, ImportRules};
 pub use item::{Construct, MapFlags, MapItem, Role};
 pub use plan::Plan;
 pub use rules::Rules;

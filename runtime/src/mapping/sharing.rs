@@ -1,7 +1,7 @@
 //! Which host memory a device uses in place.
 
 use super::entry::StorageReason;
-use super::imports::ImportRules;
+use super::imported_pages::ImportRules;
 use crate::base::address::{HostAddr, HostRange};
 use ompzc_plugin_api::MemoryKind;
 use std::collections::BTreeMap;

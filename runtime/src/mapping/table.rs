@@ -2,7 +2,7 @@
 
 use super::arena;
 use super::entry::{ConstructFlags, Entry, EntryFlags, EntryId, Mapping, Storage, Translation};
-use super::imports::Imports;
+use super::imported_pages::Imports;
 use super::index::OrderedIndex;
 use super::item::MapItem;
 use super::plan::{Plan, Use};

@@ -115,5 +115,22 @@ static void threads(void) {
   }
 }
 
+// A team of one thread would keep no address.
+static void kept_by_some_threads(void) {
+  int *sliced = make(), *slices[4] = {0};
+#pragma omp target data map(tofrom : sliced[0:N]) map(to : slices)
+  {
+#pragma omp target parallel num_threads(4)
+    if (omp_get_thread_num() > 0) slices[omp_get_thread_num()] = sliced + omp_get_thread_num();
+#pragma omp target
+    for (int at = 1; at < 4; at++) *slices[at] = -1;
+  }
+  for (int at = 1; at < 4; at++) {
+    CHECK(sliced[at] == -1);
+    sliced[at] = at;
+  }
+  check_and_free(sliced, 0);
+}
+
 MAIN(CASE(updates), CASE(reductions_and_teams), CASE(neighbours), CASE(read_only), CASE(attached),
-     CASE(attached_late), CASE(holds_pointers), CASE(threads))
+     CASE(attached_late), CASE(holds_pointers), CASE(threads), CASE(kept_by_some_threads))

@@ -245,7 +245,9 @@ fn later_steps_make_no_driver_allocation() {
             setup.check(&outcome);
             count_allocations(&calls)
         });
-        assert!(one >= 3 && many == one, "{setup:?}: {one} and {many}");
+        // An APU with XNACK needs no block for the arrays.
+        let least = if setup.pose == Some("mi300a") { 1 } else { 3 };
+        assert!(one >= least && many == one, "{setup:?}: {one} and {many}");
     }
 }
 

@@ -57,7 +57,8 @@ fn a_block_over_the_limit_is_refused_with_both_figures() {
 fn running_out_leaves_the_mappings_intact() {
     let program = kernels("memory/exhaustion.c");
     for pose in POSES {
-        let run = || posed(&program, pose).env("OMPZC_TEST_MEMORY", (100 << 20).to_string());
+        let copying = || posed(&program, pose).env("OMPZC_ZERO_COPY", "off");
+        let run = || copying().env("OMPZC_TEST_MEMORY", (100 << 20).to_string());
         passes_posed(run().args(["8"]), pose);
         run().args(["8", "map"]).finish().assert_refused(&["large[0:large_bytes]", "25165824"]);
     }

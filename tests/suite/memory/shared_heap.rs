@@ -4,7 +4,11 @@ use super::{copied, kernels, passes_posed, posed, steps};
 use ompzc_tests::{Build, Compiler, Driver, Outcome, Program, Run, drivers};
 
 fn with_heap<'a>(program: &'a Program, pose: &str) -> Run<'a> {
-    posed(program, pose).options(["--shared-heap"])
+    without_imports(program, pose).options(["--shared-heap"])
+}
+
+fn without_imports<'a>(program: &'a Program, pose: &str) -> Run<'a> {
+    posed(program, pose).env("OMPZC_IMPORT_MIN", "1T")
 }
 
 #[test]
@@ -13,7 +17,7 @@ fn an_unmodified_program_copies_only_its_global() {
     for pose in ["integrated", "intel"] {
         let outcome = passes_posed(with_heap(&program, pose).args(["20", "3"]), pose);
         assert_eq!(copied(&outcome), ["factor"]);
-        let outcome = passes_posed(posed(&program, pose).args(["20", "3"]), pose);
+        let outcome = passes_posed(without_imports(&program, pose).args(["20", "3"]), pose);
         assert_eq!(copied(&outcome), ["a[0:n]", "b[0:n]", "c[0:n]", "factor"]);
     }
 }

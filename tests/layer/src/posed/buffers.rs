@@ -3,8 +3,8 @@
 use super::blocks::{Family, Kind};
 use super::calls::{Result, checked, completed, created, property, status};
 use super::device::Device;
+use super::device::Import;
 use super::fault;
-use super::imports::Import;
 use crate::layer::driver;
 use crate::reply::Reply;
 use opencl_sys::{self as cl, cl_command_queue, cl_context, cl_event, cl_int, cl_mem, cl_uint};

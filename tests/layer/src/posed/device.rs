@@ -1,7 +1,6 @@
 //! The posed devices, and all that each remembers. Each has memory of its own.
 
 use super::blocks::{Blocks, Family, Kind};
-use super::imports::Import;
 use crate::layer::{driver, layer, stop};
 use crate::pose::Pose;
 use opencl_sys::{self as cl, cl_uint};
@@ -118,5 +117,22 @@ impl Device {
 
     pub fn of_kernel(kernel: cl::cl_kernel) -> Locked {
         Self::of_context(handle!(clGetKernelInfo(kernel, CL_KERNEL_CONTEXT)))
+    }
+}
+
+/// A buffer over the host's memory.
+#[derive(Clone, Copy)]
+pub struct Import {
+    pub host: u64,
+    pub bytes: u64,
+    /// It came from `clImportMemoryARM`, so no command may name it.
+    pub is_arm: bool,
+    /// The offset and size of a map that the host may write through.
+    pub written: Option<(usize, usize)>,
+}
+
+impl Import {
+    pub fn new(host: u64, bytes: u64, is_arm: bool) -> Self {
+        Self { host, bytes, is_arm, written: None }
     }
 }

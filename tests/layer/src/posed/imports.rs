@@ -2,28 +2,12 @@
 
 use super::blocks::{Kind, is_mapped};
 use super::calls::{Result, created, violation};
-use super::device::Device;
+use super::device::{Device, Import};
 use crate::layer::{layer, stop};
 use crate::pose::Imports;
 use opencl_sys::{self as cl, cl_int, cl_mem};
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering};
-
-#[derive(Clone, Copy)]
-pub struct Import {
-    pub host: u64,
-    pub bytes: u64,
-    /// It came from `clImportMemoryARM`, so no command may name it.
-    pub is_arm: bool,
-    /// The offset and size of a map that the host may write through.
-    pub written: Option<(usize, usize)>,
-}
-
-impl Import {
-    pub fn new(host: u64, bytes: u64, is_arm: bool) -> Self {
-        Self { host, bytes, is_arm, written: None }
-    }
-}
 
 impl Device {
     /// Returns the start of the import's block, which is the host's memory itself if that is shared.
