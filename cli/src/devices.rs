@@ -17,13 +17,6 @@ pub fn list(out: &mut impl Write) -> Result<()> {
     }
     if !remarks.is_empty() {
         writeln!(out, "\n{remarks}")?;
-    } else if devices.iter().all(|device| device.plugin != "opencl")
-        && std::env::var_os("OMPZC_PLUGIN").is_none()
-    {
-        writeln!(
-            out,
-            "\nNo OpenCL device was found. On Debian, pocl-opencl-icd is a driver for the CPU."
-        )?;
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use crate::error::DriverResult;
 use crate::hardware::{Hardware, rank_of_driver};
 use crate::memory::{Choice, Features};
 use crate::optional::OptionalFeatures;
+use crate::{pocl_cache, registration};
 use ompzc_plugin_api::{Capabilities, DeviceInfo, DeviceType, MemoryChoice, Options, Result};
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::platform::{Platform, get_platforms};
@@ -64,6 +65,21 @@ pub fn remarks(found: &[Found], index: usize) -> String {
         format!("{} drives it too; OMPZC_DEVICES={word} chooses that", description.driver)
     });
     found[index].optional.remarks().into_iter().chain(others).collect::<Vec<_>>().join("\n")
+}
+
+/// Lines on the devices that the machine may have, and that were not found.
+pub fn missing_devices(found: &[Found]) -> String {
+    let is_empty = |it: &Platform| found.iter().all(|device| device.platform.id() != it.id());
+    let empty = get_platforms().unwrap_or_default().into_iter().filter(is_empty);
+    let lines: Vec<_> = empty
+        .filter_map(pocl_cache::obstacle)
+        .chain(registration::unregistered_drivers())
+        .collect();
+    if lines.is_empty() && found.is_empty() {
+        return "No OpenCL device was found. On Debian, pocl-opencl-icd is a driver for the CPU."
+            .into();
+    }
+    lines.join("\n")
 }
 
 fn examine(platform: Platform, device: Device, options: Options) -> Result<Found> {

@@ -10,6 +10,7 @@ mod lifetime;
 mod memory;
 mod optional;
 mod owned;
+mod pocl_cache;
 mod queue;
 mod registration;
 
@@ -54,7 +55,7 @@ impl Plugin for OpenCl {
     fn remarks(&self, index: usize) -> &str {
         let all = self.remarks.get_or_init(|| {
             let devices = (0..self.found.len()).map(|index| discovery::remarks(&self.found, index));
-            devices.chain([registration::unregistered_drivers().join("\n")]).collect()
+            devices.chain([discovery::missing_devices(&self.found)]).collect()
         });
         all.get(index).map_or("", String::as_str)
     }

@@ -7,11 +7,13 @@ use super::vendor;
 use crate::error::DriverResult;
 use crate::memory::Memory;
 use crate::owned::Owned;
+use crate::pocl_cache;
 use ompzc_loader::opencl_image::{
     BUFFER_OFFSETS_MACRO, LAST_TEAM_FINISHES_MACRO, Shape, THREADS_MACRO, Variant,
 };
 use ompzc_plugin_api::{Error, ErrorKind, Result};
 use opencl3::context::Context;
+use opencl3::platform::Platform;
 use opencl3::program::Program;
 use std::ffi::CString;
 use std::ptr::null_mut;
@@ -104,6 +106,10 @@ impl Builder<'_> {
         let built =
             cl3::program::build_program(program.get(), &[device], &options, None, null_mut());
         let Err(failure) = built.during("clBuildProgram") else { return Ok(program) };
+        let platform = self.profile.device.platform().ok().map(Platform::new);
+        if let Some(obstacle) = platform.and_then(pocl_cache::obstacle) {
+            return Err(Error::new(ErrorKind::Failed, format!("{failure}; {obstacle}")));
+        }
         let message = match program.get_build_log(device).unwrap_or_default().trim() {
             "" => failure.to_string(),
             log => format!("{failure}; the driver's log:\n{log}"),

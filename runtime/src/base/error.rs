@@ -73,8 +73,7 @@ pub enum Fault {
     )]
     Plugin { path: PathBuf, cause: String },
     #[error(
-        "OMPZC_PLUGIN chose the {plugin} plugin, which found no device; install a driver \
-         (on Debian, pocl-opencl-icd), or unset the variable"
+        "OMPZC_PLUGIN chose the {plugin} plugin, which found no device; unset it to use the host"
     )]
     NoPluginDevice { plugin: String },
     #[error(

@@ -29,8 +29,8 @@ pub fn choose(
     allowed.find(|kind| device.capabilities.contains(kind.capability())).ok_or_else(|| {
         let remedy = match only.unwrap_or(images.kinds[0]) {
             ImageKind::OpenCl => {
-                "an opencl image needs an OpenCL driver (on Debian, pocl-opencl-icd) with a \
-                     compiler, for a 64-bit little-endian device"
+                "an opencl image needs an OpenCL driver with a compiler, for a 64-bit \
+                 little-endian device"
             }
             ImageKind::Native => "a native image needs a CPU device; build it with `ompzc cc`",
         };
