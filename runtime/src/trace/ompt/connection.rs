@@ -80,9 +80,9 @@ extern "C" fn finalize(_data: *mut Data) {}
 /// Returns whether there is a tool that cares about devices.
 pub fn connect() -> bool {
     // libomp keeps the pointer.
-    let client = Box::into_raw(Box::new(Client { initialize, finalize, data: 0 }));
-    // SAFETY: the client has the C layout, and lives for ever.
-    unsafe { libomp::connect_to_tool(client.cast()) };
+    static mut CLIENT: Client = Client { initialize, finalize, data: 0 };
+    // SAFETY: the client has the C layout, lives for ever, and only libomp uses it.
+    unsafe { libomp::connect_to_tool((&raw mut CLIENT).cast()) };
     NUMBERS.iter().any(|&number| registered(number).is_some())
 }
 
