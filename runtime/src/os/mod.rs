@@ -1,5 +1,6 @@
 //! The process, its threads, and the other libraries in it.
 
+mod displacement;
 pub mod libomp;
 pub mod lifecycle;
 pub mod mpi;

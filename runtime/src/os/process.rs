@@ -126,10 +126,14 @@ pub fn publish_symbols(objects: &Objects) {
     let _ = unsafe { Library::open(Some(&own.path), RTLD_LAZY | RTLD_GLOBAL | libc::RTLD_NOLOAD) };
 }
 
-/// Whether the global scope has this symbol.
+/// Where the global scope has this symbol.
+pub fn global(name: &CStr) -> Option<HostAddr> {
+    // SAFETY: nothing is read or called at the address.
+    unsafe { Library::this().get::<*const c_void>(name) }.ok().map(|it| HostAddr::of(*it))
+}
+
 pub fn is_global(name: &CStr) -> bool {
-    // SAFETY: the address is not used.
-    unsafe { Library::this().get::<*const c_void>(name) }.is_ok()
+    global(name).is_some()
 }
 
 /// A panic in `handler` aborts.
