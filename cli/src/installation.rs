@@ -8,6 +8,8 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 pub const RUNTIME_FILE: &str = "libomptarget.so";
+/// What programs from `ompzc cc` ask for.
+pub const OWN_SONAME: &str = "libomptarget-ompzc.so.1";
 pub const SHARED_HEAP_FILE: &str = "libompzc_shared_heap.so";
 /// What programs from clang 19 to 22 ask for.
 const SONAME_VERSIONS: [&str; 4] = ["19.1", "20.1", "21.1", "22.1"];
@@ -34,8 +36,9 @@ pub fn library_folder() -> Result<PathBuf> {
 
 /// Cargo can give a library only one name.
 pub fn link_sonames(folder: &Path) -> Result<()> {
-    for version in SONAME_VERSIONS {
-        let link = folder.join(format!("{RUNTIME_FILE}.{version}"));
+    let llvms = SONAME_VERSIONS.map(|version| format!("{RUNTIME_FILE}.{version}"));
+    for name in llvms.iter().map(String::as_str).chain([OWN_SONAME]) {
+        let link = folder.join(name);
         match std::os::unix::fs::symlink(RUNTIME_FILE, &link) {
             Err(cause) if cause.kind() != ErrorKind::AlreadyExists => {
                 let advice = "run `ompzc libdir` once as the folder's owner";

@@ -45,7 +45,8 @@ enum Command {
     Run(run::Arguments),
     /// Compile C with clang, and embed its target regions as OpenCL kernels
     ///
-    /// Takes clang's arguments, and works as CC. --native embeds a native image too.
+    /// Takes clang's arguments, and replaces other compilers' offload options with its own. --native
+    /// embeds a native image too. ompzc-cc and ompzc-cxx are the same in one word, for build systems.
     Cc(cc::Arguments),
     /// The same for C++
     #[command(name = "c++")]

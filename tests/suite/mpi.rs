@@ -11,7 +11,7 @@ fn two_ranks_exchange_halos_through_shared_buffers() {
     let folder = tempfile::tempdir().unwrap();
     let (program, trace) = (folder.path().join("halo"), folder.path().join("trace.jsonl"));
     let mut compile = clean(Command::new("mpicc.openmpi"));
-    compile.env("OMPI_CC", format!("{} cc", product_folder().join("ompzc").display()));
+    compile.env("OMPI_CC", product_folder().join("ompzc-cc"));
     succeed(
         compile
             .args(["-O2", "-g", "-Wall", "-Werror"])

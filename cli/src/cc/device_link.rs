@@ -87,8 +87,11 @@ fn files() -> Result<(Vec<PathBuf>, PathBuf)> {
             b"-o" => output = arguments.next(),
             b"-L" | b"-mllvm" | b"-m" | b"-z" | b"-u" => drop(arguments.next()),
             [b'-', ..] => {}
-            _ => inputs.push(argument.into()),
+            _ => inputs.push(PathBuf::from(argument)),
         }
     }
+    // It does so again each time that a library is named. A file that cannot be read is reported later.
+    let mut seen = std::collections::HashSet::new();
+    inputs.retain(|path| std::fs::read(path).map_or(true, |bytes| seen.insert(bytes)));
     Ok((inputs, output.context("the device linker was given no output file")?.into()))
 }

@@ -1,14 +1,22 @@
 //! `ompzc cc` and `ompzc c++`: clang, set up to hand its device code to our linker.
 
+mod arguments;
 mod clang;
 pub mod device_link;
+mod host_link;
+mod preprocessed;
+mod response_files;
+mod shared_regions;
+mod standard_input;
+mod vendor_options;
 
 use crate::installation;
 use anyhow::{Context, Result};
+use arguments::Argument;
 use ompzc_linker::{ARCHITECTURE, TRIPLE};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 const NATIVE_OPTION: &str = "--native";
@@ -25,6 +33,15 @@ const DEVICE_OPTIONS: [&str; 4] = [
     "-Wp,-U_FORTIFY_SOURCE",
 ];
 
+/// Sanitizers, coverage and profiling call libraries that only the host has.
+#[rustfmt::skip]
+const HOST_ONLY: &[&str] = &[
+    "-fsanitize*", "-fno-sanitize*", "--coverage", "-coverage", "-ftest-coverage",
+    "-fno-test-coverage", "-fcoverage-m*", "-fno-coverage-m*", "-fprofile-*", "-fno-profile-*",
+    "-fcs-profile-*", "-fmemory-profile*", "-fno-memory-profile", "-finstrument-function*",
+    "-fxray-*", "-fno-xray-*", "-fpatchable-function-entry=*", "-pg", "-mfentry",
+];
+
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
 pub struct Arguments {
@@ -39,30 +56,36 @@ pub enum Language {
     Cxx,
 }
 
-pub fn compile(language: Language, Arguments { mut all }: Arguments) -> Result<ExitCode> {
-    let native = all.iter().any(|argument| argument == NATIVE_OPTION);
-    all.retain(|argument| argument != NATIVE_OPTION);
+pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitCode> {
+    let given = arguments::parse(response_files::expand(all)?);
+    let native =
+        given.iter().any(|it| it.is(&[NATIVE_OPTION]) || vendor_options::asks_for_native(it));
+    let for_clang = given.into_iter().filter(|it| !it.is(&[NATIVE_OPTION]));
+    let mut arguments: Vec<_> = for_clang.filter_map(vendor_options::replace).collect();
+
     let clang = clang::find()?;
     let mut command = Command::new(&clang);
-    if let Language::Cxx = language {
-        command.arg("--driver-mode=g++");
+    let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
+    if let Some(file) = standard_input::spool(&mut arguments, folder.path())? {
+        command.stdin(file);
     }
-    let linker_folder = tempfile::tempdir().context("cannot create a temporary folder")?;
     // Without a file, as in `ompzc cc -v`, a linker option would make clang try to link.
-    if all.iter().any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-"))
+    if arguments.iter().any(|it| it.input().is_some() || it.is(&["-o"])) {
+        device_link::install(folder.path(), &mut command, &clang, native)?;
+        arguments = with_offloading(arguments, &clang, native, folder.path())?;
+    }
+    if let Language::Cxx = language {
+        arguments.insert(0, Argument::flag("--driver-mode=g++"));
+    }
+    let words = arguments.iter().flat_map(Argument::words).map(OsString::from).collect();
+    let words = response_files::shorten(words, folder.path())?;
+    if arguments.iter().any(|it| it.is(&["-v", "--verbose"]))
+        && let Some(line) = host_link::command_line(&clang, &words)
     {
-        device_link::install(linker_folder.path(), &mut command, &clang, native)?;
-        let libraries = installation::library_folder()?;
-        let headers = ["-idirafter".into(), installation::include_folder(&libraries)?.into()];
-        let first = (target_options(native).into_iter().chain(headers))
-            .chain(link_options(linker_folder.path(), &libraries));
-        let end_of_options = all.iter().position(|argument| argument == "--").unwrap_or(all.len());
-        let last = DEVICE_OPTIONS.into_iter().flat_map(|option| ["-Xarch_amdgcn", option]);
-        all.splice(end_of_options..end_of_options, quietly(last.map(OsString::from)));
-        command.args(quietly(first));
+        eprintln!("{line}");
     }
     let status =
-        command.args(all).status().with_context(|| format!("cannot run {}", clang.display()))?;
+        command.args(words).status().with_context(|| format!("cannot run {}", clang.display()))?;
     if !status.success() {
         for advice in clang::missing_parts(&clang) {
             eprintln!("ompzc: error: {advice}");
@@ -72,29 +95,64 @@ pub fn compile(language: Language, Arguments { mut all }: Arguments) -> Result<E
     Ok(ExitCode::from(code as u8))
 }
 
+/// Puts our options around the user's. `folder` has the device linker.
+fn with_offloading(
+    mut arguments: Vec<Argument>,
+    clang: &Path,
+    native: bool,
+    folder: &Path,
+) -> Result<Vec<Argument>> {
+    let libraries = installation::library_folder()?;
+    let mut first = target_options(native, folder);
+    first.push(Argument::with_value("-idirafter", installation::include_folder(&libraries)?));
+    first.extend(host_link::search_options(&libraries));
+    let mut last = Vec::from(DEVICE_OPTIONS.map(|it| Argument::with_value("-Xarch_amdgcn", it)));
+    if host_link::is_linking(&arguments) {
+        for warning in shared_regions::warnings(arguments.iter().filter_map(Argument::input)) {
+            eprintln!("ompzc: warning: {warning}");
+        }
+        last.extend(host_link::complete(&mut arguments, clang, folder)?);
+        if native {
+            host_link::hide_repeated_archives(&mut arguments, folder)?;
+        }
+    }
+    if preprocessed::treat_as_source(&mut arguments) {
+        first.extend(preprocessed::OPTIONS.map(Argument::flag));
+    }
+    for option in arguments.extract_if(.., |it| it.is(HOST_ONLY)) {
+        first.extend(option.words().map(|word| Argument::with_value("-Xarch_host", word)));
+    }
+    Ok(quietly(first).chain(arguments).chain(quietly(last)).collect())
+}
+
 /// Not every option applies to every command, and -Werror must not mind.
-fn quietly(options: impl IntoIterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+fn quietly(options: impl IntoIterator<Item = Argument>) -> impl Iterator<Item = Argument> {
     let [start, end] =
-        ["--start-no-unused-arguments", "--end-no-unused-arguments"].map(OsString::from);
+        ["--start-no-unused-arguments", "--end-no-unused-arguments"].map(Argument::flag);
     [start].into_iter().chain(options).chain([end])
 }
 
-fn target_options(native: bool) -> [OsString; 5] {
+fn target_options(native: bool, linker_folder: &Path) -> Vec<Argument> {
     let targets = if native { format!("{NATIVE_TRIPLE},{TRIPLE}") } else { TRIPLE.into() };
-    [
-        "-fopenmp".into(),
-        format!("-fopenmp-targets={targets}"),
-        format!("-Xopenmp-target={TRIPLE}"),
-        format!("-march={ARCHITECTURE}"),
-        "-nogpulib".into(),
+    let device_linker = joined(&format!("--device-compiler={TRIPLE}=-B"), linker_folder);
+    vec![
+        Argument::flag("-fopenmp"),
+        Argument::flag(format!("-fopenmp-targets={targets}")),
+        Argument::with_value(format!("-Xopenmp-target={TRIPLE}"), format!("-march={ARCHITECTURE}")),
+        Argument::flag("-nogpulib"),
+        Argument::with_value("-Xlinker", device_linker),
+        // A `simd` loop that is not vectorised in the host's copy of a region says nothing of the kernel.
+        Argument::flag("-Wno-pass-failed"),
+        // Code that was written for clang 18 or for GCC has this, as in `v.template push_back(x)`.
+        Argument::flag("-Wno-error=missing-template-arg-list-after-template-kw"),
     ]
-    .map(OsString::from)
 }
 
-fn link_options(linker_folder: &Path, libraries: &Path) -> [OsString; 8] {
-    let mut device_linker = OsString::from(format!("--device-compiler={TRIPLE}=-B"));
-    device_linker.push(linker_folder);
-    let [linker, search, rpath] = ["-Xlinker", "-L", "-rpath"].map(OsStr::new);
-    let libraries = libraries.as_os_str();
-    [linker, &device_linker, search, libraries, linker, rpath, linker, libraries].map(Into::into)
+fn joined(prefix: &str, rest: impl AsRef<OsStr>) -> OsString {
+    [OsStr::new(prefix), rest.as_ref()].into_iter().collect()
+}
+
+fn write(path: PathBuf, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
+    std::fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(path)
 }

@@ -1,5 +1,6 @@
 //! `ompzc cc`: target regions as OpenCL kernels.
 
+mod build_systems;
 mod code_size;
 mod compiler;
 mod devices;
@@ -10,8 +11,11 @@ mod generator;
 mod geometry;
 mod limits;
 mod machine_code;
+mod options;
 mod passes;
 mod programs;
+mod project;
+mod runtime_choice;
 mod rusticl;
 mod source;
 mod team_sizes;

@@ -1,0 +1,7 @@
+//! `ompzc-cc`.
+
+mod launch;
+
+fn main() -> std::process::ExitCode {
+    launch::subcommand("cc")
+}

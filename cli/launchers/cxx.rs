@@ -1,0 +1,7 @@
+//! `ompzc-cxx`.
+
+mod launch;
+
+fn main() -> std::process::ExitCode {
+    launch::subcommand("c++")
+}
