@@ -1,31 +1,11 @@
 // The parts of the C and C++ libraries that need more than an OpenCL built-in.
 
-// Objects of run-time size, such as variable-length arrays.
-static _Noreturn void overflow_stack(u64 bytes) {
-  __ompzc_complain("an array of %lu bytes does not fit in a thread's %lu-byte stack; "
-                   "fewer teams or threads would each have more\n", bytes, __ompzc_stack_bytes());
-  fail();
-}
-
-// `is_scoped` says that the object is popped before this call can come again.
-INLINE void *__ompzc_push(u64 bytes, u64 alignment, bool is_scoped) {
-  __ompzc_note_stack(is_scoped ? bytes + alignment : __ompzc_stack_bytes());
-  u64 begin = (SELF->stack + alignment - 1) & -alignment;
-  if (bytes > __ompzc_stack_bytes() || begin + bytes > __ompzc_stack_bytes()) overflow_stack(bytes);
-  SELF->stack = begin + bytes;
-  return __ompzc_stack() + begin;
-}
-
-u64 __ompzc_stack_mark(void) { return SELF->stack; }
-void __ompzc_pop(u64 mark) { SELF->stack = mark; }
-
 // Records for printf: see the loader's opencl_image::printf. They take null for one that did not fit.
 u64 *__ompzc_print_begin(u64 bytes, u32 kind) {
   u32 *printed = report_word(PRINTED_AT), begin = READ(printed);
   do {
     if (begin + bytes > RECORDS_BYTES) return EXCHANGE(report_word(OVERFLOWED_AT), 1), (u64 *)0;
-  } while (!__atomic_compare_exchange_n(printed, &begin, begin + bytes, 0, __ATOMIC_RELAXED,
-                                        __ATOMIC_RELAXED));
+  } while (!COMPARE_EXCHANGE(printed, &begin, begin + bytes));
   u64 *record = (u64 *)report_word(RECORDS_AT + begin);
   *record = bytes | (u64)kind << 32;
   return record + 1;
@@ -61,17 +41,55 @@ u64 *__ompzc_print_text(u64 *to, const char *text, u64 length) {
   return to + length / 8 + 1;
 }
 
+_Noreturn void __ompzc_fail(void) { fail(); }
+
 _Noreturn void __ompzc_trap(void) {
-  __ompzc_complain("it called abort or reached a trap\n");
+  __ompzc_complain("it called abort, threw an exception or reached a trap\n");
   fail();
 }
 
 _Noreturn void abort(void) { __ompzc_trap(); }
+_Noreturn void _ZSt9terminatev(void) { __ompzc_trap(); }
+
+_Noreturn void exit(i32 status) {
+  __ompzc_complain("it called exit(%d)\n", status);
+  fail();
+}
 
 _Noreturn void __assert_fail(const char *test, const char *file, u32 line, const char *function) {
   __ompzc_complain("%s:%u: assertion `%s' failed\n", file, line, test);
   fail();
 }
+
+// What _GLIBCXX_ASSERTIONS calls.
+_Noreturn void _ZSt21__glibcxx_assert_failPKciS0_S0_(const char *file, i32 line, const char *function,
+                                                     const char *test) {
+  __assert_fail(test, file, line, function);
+}
+
+// The `error` directive.
+void __kmpc_error(void *at, i32 severity, const char *message) {
+  enum { WARNING = 1 };
+  if (!message) message = "an `error` directive was reached";
+  if (severity == WARNING) return (void)printf("warning: %s\n", message);
+  __ompzc_complain("%s\n", message);
+  fail();
+}
+
+_Noreturn void __ompzc_call_unknown(void) {
+  __ompzc_complain("it called through a pointer that leads to none of its image's functions; "
+                   "the host's pointer to a function needs `declare target indirect`\n");
+  fail();
+}
+
+// `host` is the start and size of the host's instance of a function or a virtual table.
+INLINE void *__ompzc_translate(u8 *pointer, const u64 *host, u8 *device) {
+  const u64 offset = (u64)pointer - host[0];
+  return offset < host[1] ? device + offset : pointer;
+}
+
+i32 puts(const char *text) { return printf("%s\n", text); }
+i32 putchar(i32 letter) { return printf("%c", letter), letter; }
 
 // An image's variables last until the process ends, and are not destroyed.
 i32 __cxa_atexit(void *destructor, void *object, void *library) { return 0; }
@@ -96,6 +114,19 @@ i32 strncmp(const u8 *left, const u8 *right, u64 limit) {
 }
 
 i32 strcmp(const u8 *left, const u8 *right) { return strncmp(left, right, -1); }
+i32 bcmp(const u8 *left, const u8 *right, u64 bytes) { return memcmp(left, right, bytes); }
+
+void *memchr(u8 *start, i32 byte, u64 bytes) {
+  for (u64 at = 0; at < bytes; at++)
+    if (start[at] == (u8)byte) return start + at;
+  return 0;
+}
+
+char *strchr(char *text, i32 letter) { return memchr((u8 *)text, letter, strlen(text) + 1); }
+char *strcpy(char *to, const char *from) { return memcpy(to, from, strlen(from) + 1); }
+char *strcat(char *to, const char *from) { return strcpy(to + strlen(to), from), to; }
+char *strncpy(char *to, const char *from, u64 bytes) { return memcpy(memset(to, 0, bytes), from, strnlen(from, bytes)); }
+
 i32 abs(i32 value) { return value < 0 ? -value : value; }
 i64 labs(i64 value) { return value < 0 ? -value : value; }
 i64 llabs(i64 value) { return labs(value); }

@@ -1,80 +1,45 @@
-// Maths that is not one call of an OpenCL built-in: second results, and complex numbers.
+// Real functions that are not one call of an OpenCL built-in.
 
-#define PRIVATE __attribute__((address_space(5)))
+void F(sincos)(Real x, Real *sine, Real *cosine) { *sine = F(sin)(x), *cosine = F(cos)(x); }
 
-// f is C's suffix for the type, tag is that of clang's __ocml names, and letter that of libgcc's.
-#define DEFINE_MATH(Real, f, tag, letter)                                                          \
-  Real sin##f(Real), cos##f(Real), exp##f(Real), log##f(Real), sqrt##f(Real), trunc##f(Real);      \
-  Real sinpi##f(Real), cospi##f(Real), rint##f(Real), round##f(Real), fabs##f(Real);               \
-  Real hypot##f(Real, Real), atan2##f(Real, Real), copysign##f(Real, Real), ldexp##f(Real, i32);   \
-  Real fmax##f(Real, Real);                                                                        \
-  i32 ilogb##f(Real);                                                                              \
-                                                                                                   \
-  void sincos##f(Real x, Real *sine, Real *cosine) { *sine = sin##f(x), *cosine = cos##f(x); }     \
-  Real modf##f(Real x, Real *whole) {                                                              \
-    *whole = trunc##f(x);                                                                          \
-    return copysign##f(__builtin_isinf(x) ? 0 : x - *whole, x);                                    \
-  }                                                                                                \
-  Real frexp##f(Real x, i32 *exponent) {                                                           \
-    *exponent = x == 0 || !__builtin_isfinite(x) ? 0 : ilogb##f(x) + 1;                            \
-    return ldexp##f(x, -*exponent);                                                                \
-  }                                                                                                \
-  i64 lround##f(Real x) { return round##f(x); }                                                    \
-  i64 llround##f(Real x) { return round##f(x); }                                                   \
-  i64 lrint##f(Real x) { return rint##f(x); }                                                      \
-  i64 llrint##f(Real x) { return rint##f(x); }                                                     \
-  Real __ocml_sincos_##tag(Real x, PRIVATE Real *cosine) { return *cosine = cos##f(x), sin##f(x); } \
-  Real __ocml_sincospi_##tag(Real x, PRIVATE Real *cosine) {                                       \
-    return *cosine = cospi##f(x), sinpi##f(x);                                                     \
-  }                                                                                                \
-  Real __ocml_modf_##tag(Real x, PRIVATE Real *whole) { return modf##f(x, (Real *)whole); }        \
-  Real __ocml_frexp_##tag(Real x, PRIVATE i32 *exponent) { return frexp##f(x, (i32 *)exponent); }  \
-  i32 __ocml_isnan_##tag(Real x) { return __builtin_isnan(x); }                                    \
-  i32 __ocml_isinf_##tag(Real x) { return __builtin_isinf(x); }                                    \
-  i32 __ocml_isfinite_##tag(Real x) { return __builtin_isfinite(x); }                              \
-  i32 __ocml_signbit_##tag(Real x) { return __builtin_signbit(x); }                                \
-                                                                                                   \
-  Real creal##f(_Complex Real z) { return __real__ z; }                                            \
-  Real cimag##f(_Complex Real z) { return __imag__ z; }                                            \
-  Real cabs##f(_Complex Real z) { return hypot##f(__real__ z, __imag__ z); }                       \
-  Real carg##f(_Complex Real z) { return atan2##f(__imag__ z, __real__ z); }                       \
-  _Complex Real conj##f(_Complex Real z) { return ~z; }                                            \
-  _Complex Real clog##f(_Complex Real z) { return __builtin_complex(log##f(cabs##f(z)), carg##f(z)); } \
-  _Complex Real csqrt##f(_Complex Real z) {                                                        \
-    Real re = __real__ z, im = __imag__ z, major = sqrt##f(fabs##f(re) / 2 + cabs##f(z) / 2);      \
-    Real minor = major == 0 ? 0 : __builtin_isinf(im) ? major : fabs##f(im) / (2 * major);         \
-    return __builtin_complex(re < 0 ? minor : major, copysign##f(re < 0 ? major : minor, im));     \
-  }                                                                                                \
-  _Complex Real cexp##f(_Complex Real z) {                                                         \
-    Real size = exp##f(__real__ z), angle = __imag__ z;                                            \
-    return __builtin_complex(size * cos##f(angle), angle == 0 ? angle : size * sin##f(angle));     \
-  }                                                                                                \
-                                                                                                   \
-  /* C's Annex G: an infinite operand keeps its direction, even beside a NaN. */                   \
-  static bool to_direction##f(Real *re, Real *im) {                                                \
-    bool infinite = __builtin_isinf(*re) || __builtin_isinf(*im);                                  \
-    if (infinite || __builtin_isnan(*re)) *re = copysign##f(__builtin_isinf(*re) != 0, *re);       \
-    if (infinite || __builtin_isnan(*im)) *im = copysign##f(__builtin_isinf(*im) != 0, *im);       \
-    return infinite;                                                                               \
-  }                                                                                                \
-  _Complex Real __mul##letter##c3(Real a, Real b, Real c, Real d) {                                \
-    Real re = a * c - b * d, im = a * d + b * c, infinity = __builtin_inff();                      \
-    bool lost = __builtin_isnan(re) && __builtin_isnan(im);                                        \
-    if (!lost || !(to_direction##f(&a, &b) | to_direction##f(&c, &d)))                             \
-      return __builtin_complex(re, im);                                                            \
-    return __builtin_complex(infinity * (a * c - b * d), infinity * (a * d + b * c));              \
-  }                                                                                                \
-  _Complex Real __div##letter##c3(Real a, Real b, Real c, Real d) {                                \
-    Real size = fmax##f(fabs##f(c), fabs##f(d)), scale = 1, infinity = __builtin_inff();           \
-    if (size == 0) return __builtin_complex(a / c, b / c);                                         \
-    i32 exponent = __builtin_isfinite(size) ? ilogb##f(size) : 0;                                  \
-    if (__builtin_isinf(size)) scale = 0, to_direction##f(&c, &d);                                 \
-    else if (__builtin_isinf(a) || __builtin_isinf(b)) scale = infinity, to_direction##f(&a, &b);  \
-    c = ldexp##f(c, -exponent), d = ldexp##f(d, -exponent);                                        \
-    Real norm = c * c + d * d;                                                                     \
-    return __builtin_complex(scale * ldexp##f((a * c + b * d) / norm, -exponent),                  \
-                             scale * ldexp##f((b * c - a * d) / norm, -exponent));                 \
-  }
+Real F(modf)(Real x, Real *whole) {
+  *whole = F(trunc)(x);
+  return F(copysign)(isinf(x) ? 0 : x - *whole, x);
+}
 
-DEFINE_MATH(float, f, f32, s)
-DEFINE_MATH(double, , f64, d)
+Real F(frexp)(Real x, i32 *exponent) {
+  *exponent = x == 0 || !isfinite(x) ? 0 : F(ilogb)(x) + 1;
+  return F(ldexp)(x, -*exponent);
+}
+
+// Gives the three bits of the quotient that C asks for.
+Real F(remquo)(Real x, Real y, i32 *quotient) {
+  const Real size = F(fabs)(y), rest = F(fmod)(F(fabs)(x), 8 * size);
+  const Real times = F(rint)(rest / size - F(remainder)(rest, size) / size);
+  const i32 bits = isnan(times) ? 0 : (i32)times % 8;
+  *quotient = (x < 0) != (y < 0) ? -bits : bits;
+  return F(remainder)(x, y);
+}
+
+Real F(scalbln)(Real x, i64 exponent) {
+  enum { BEYOND_ALL = 1 << 16 };
+  return F(ldexp)(x, exponent < -BEYOND_ALL ? -BEYOND_ALL : exponent > BEYOND_ALL ? BEYOND_ALL : exponent);
+}
+
+Real F(nan)(const char *payload) { return NAN; }
+i64 F(lround)(Real x) { return F(round)(x); }
+i64 F(llround)(Real x) { return F(round)(x); }
+i64 F(lrint)(Real x) { return F(rint)(x); }
+i64 F(llrint)(Real x) { return F(rint)(x); }
+
+// What clang's headers for AMD GPUs call.
+Real OCML(sincos)(Real x, PRIVATE Real *cosine) { return *cosine = F(cos)(x), F(sin)(x); }
+Real OCML(sincospi)(Real x, PRIVATE Real *cosine) { return *cosine = F(cospi)(x), F(sinpi)(x); }
+Real OCML(modf)(Real x, PRIVATE Real *whole) { return F(modf)(x, (Real *)whole); }
+Real OCML(frexp)(Real x, PRIVATE i32 *exponent) { return F(frexp)(x, (i32 *)exponent); }
+Real OCML(remquo)(Real x, Real y, PRIVATE i32 *quotient) { return F(remquo)(x, y, (i32 *)quotient); }
+Real OCML(scalb)(Real x, Real exponent) { return F(scalbln)(x, F(fmax)(F(fmin)(exponent, 1 << 16), -(1 << 16))); }
+i32 OCML(isnan)(Real x) { return isnan(x); }
+i32 OCML(isinf)(Real x) { return isinf(x); }
+i32 OCML(isfinite)(Real x) { return isfinite(x); }
+i32 OCML(signbit)(Real x) { return __builtin_signbit(x); }

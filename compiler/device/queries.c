@@ -53,3 +53,19 @@ i32 omp_get_place_num(void) { return -1; }
 
 // What schedule(runtime) does: omp_sched_static in chunks of one.
 void omp_get_schedule(i32 *kind, i32 *chunk) { *kind = *chunk = 1; }
+
+// The device's clock when the image was loaded, and the bits of the seconds in a tick, as a double.
+extern u64 __ompzc_clock_origin, __ompzc_clock_period;
+
+double omp_get_wtick(void) { return __builtin_bit_cast(double, __ompzc_clock_period); }
+double omp_get_wtime(void) { return (i64)(__ompzc_clock() - __ompzc_clock_origin) * omp_get_wtick(); }
+
+// What AMD's built-ins of the same names become. A launch has one dimension.
+u32 __ompzc_amdgcn_workitem_id_x(void) { return omp_get_level() ? omp_get_ancestor_thread_num(1) : 0; }
+u32 __ompzc_amdgcn_workitem_id_y(void) { return 0; }
+u32 __ompzc_amdgcn_workitem_id_z(void) { return 0; }
+u32 __ompzc_amdgcn_workgroup_id_x(void) { return omp_get_team_num(); }
+u32 __ompzc_amdgcn_workgroup_id_y(void) { return 0; }
+u32 __ompzc_amdgcn_workgroup_id_z(void) { return 0; }
+float __ompzc_amdgcn_rcp_f32(float x) { return 1 / x; }
+double __ompzc_amdgcn_rcp_f64(double x) { return 1 / x; }

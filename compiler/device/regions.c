@@ -30,6 +30,14 @@ INLINE void __ompzc_run_together(u32 wanted, i32 requested, RegionBody *body, vo
   SELF->number = 0, SELF->count = 1;
 }
 
+// Between these, the primary thread does a whole team's work.
+INLINE bool __ompzc_is_primary(void) { return is_primary_thread(); }
+INLINE bool __ompzc_leave_team(void) {
+  const bool was_team = SELF->region.is_team;
+  return SELF->region.is_team = 0, was_team;
+}
+INLINE void __ompzc_rejoin_team(bool was_team) { SELF->region.is_team = was_team; }
+
 static u32 default_threads(void) {
   u32 requested = SELF->region.requested_threads;
   return requested ? smaller(requested, thread_limit()) : thread_limit();

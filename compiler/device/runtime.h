@@ -12,6 +12,8 @@ typedef _Bool bool;
 
 #define PURE __attribute__((const))
 #define TEAM __attribute__((address_space(3)))
+#define PRIVATE __attribute__((address_space(5)))
+#define NOINLINE __attribute__((noinline))
 // For functions that take other functions: only inlining turns those calls into direct ones.
 #define INLINE __attribute__((always_inline))
 
@@ -29,7 +31,8 @@ typedef struct {
   u32 ordered_place;   // this iteration's place among all of those
   bool can_suspend;    // it is in a region of the state machine
   bool has_stopped;    // its functions are returning after a failure
-  u64 stack;           // bytes in use for objects of run-time size
+  u32 allocator;       // omp_set_default_allocator; 0 for the default
+  u64 stack;           // bytes in use of its stack
 } Thread;
 
 // The compiler takes its type, to make objects of it.
@@ -44,15 +47,17 @@ PURE u64 __ompzc_local_id(void), __ompzc_local_size(void);
 PURE u64 __ompzc_teams(void), __ompzc_extent(u32);
 PURE u32 __ompzc_threads(void), __ompzc_lanes(void);
 PURE bool __ompzc_is_leader(void), __ompzc_last_team_finishes(void);
-PURE u8 *__ompzc_scratch(void), *__ompzc_report(void), *__ompzc_stack(void);
+PURE u8 *__ompzc_scratch(void), *__ompzc_report(void), *__ompzc_stack(void), *__ompzc_heap(void);
 PURE u8 *__ompzc_thread_record(u64 bytes), *__ompzc_team_records(u64 bytes);
 PURE u64 __ompzc_stack_bytes(void), __ompzc_arena_bytes(void);
+u64 __ompzc_clock(void);
 u32 __ompzc_shuffle_down(u32 word, u32 delta);
 void __ompzc_barrier(void), __ompzc_ticket_fence(void), __ompzc_suspend(u32 reason);
 _Noreturn void __ompzc_stop(void);
 void __ompzc_note_extents(u64 count, u64 plane, u64 width, u32 depth);
 void __ompzc_note_threads(i32 threads), __ompzc_note_stack(u64 bytes);
 
+int printf(const char *format, ...);
 int __ompzc_complain(const char *format, ...); // printf, for the host's error message
 
 #define SELF __ompzc_thread()
@@ -61,6 +66,8 @@ int __ompzc_complain(const char *format, ...); // printf, for the host's error m
 #define FENCE() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #define EXCHANGE(word, value) __atomic_exchange_n(word, value, __ATOMIC_RELAXED)
 #define ADD(word, value) __atomic_fetch_add(word, value, __ATOMIC_RELAXED)
+#define COMPARE_EXCHANGE(word, expected, value) \
+  __atomic_compare_exchange_n(word, expected, value, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)
 // OpenCL 1.2 orders only updates, and the runtime's own words are all writable.
 #define READ(word) ADD(word, 0)
 

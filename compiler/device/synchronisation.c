@@ -19,6 +19,8 @@ static void keep_waiting(void) {
 }
 
 void __kmpc_barrier(void *at, i32 thread) { barrier(); }
+void __ompzc_amdgcn_s_barrier(void) { barrier(); }
+void __ompzc_amdgcn_s_sleep(i32 cycles) {}
 void __kmpc_flush(void *at) { FENCE(); }
 
 // Cancellation is off, as it is by default on the host.
@@ -45,6 +47,27 @@ INLINE void __kmpc_copyprivate(void *at, i32 thread, u64 bytes, void *list,
   barrier();
 }
 
+// A thread's latest assignment to a lastprivate(conditional:) variable.
+typedef struct { u64 iteration, is_made, value[2]; } Assignment;
+
+INLINE void __ompzc_forget_assignment(Assignment *own) { *own = (Assignment){0}; }
+
+// The combiner of a reduction.
+INLINE void __ompzc_keep_later(Assignment **into, Assignment **from) {
+  if ((*from)->is_made && (*from)->iteration >= (*into)->iteration) **into = **from;
+}
+
+extern TEAM Assignment __ompzc_last_assignment;
+
+// After that reduction, gives every thread the result.
+INLINE void __ompzc_share_assignment(Assignment *own) {
+  if (!in_team()) return;
+  if (is_primary_thread()) __ompzc_last_assignment = *own;
+  barrier();
+  *own = __ompzc_last_assignment;
+  barrier();
+}
+
 void __kmpc_ordered(void *at, i32 thread) {
   if (SHAPE != GROUP || !in_team()) return;
   while (READ(&__ompzc_ordered_turn) != SELF->ordered_place) keep_waiting();
@@ -58,6 +81,12 @@ static void end_ordered_iteration(void) {
   wait_a_round();
   ADD(&__ompzc_ordered_turn, 1);
 }
+
+// A doacross loop is run as an ordered one, so every earlier iteration has ended at a sink.
+void __kmpc_doacross_init(void *at, i32 thread, i32 depth, void *bounds) {}
+void __kmpc_doacross_wait(void *at, i32 thread, i64 *iteration) { __kmpc_ordered(at, thread); }
+void __kmpc_doacross_post(void *at, i32 thread, i64 *iteration) {}
+void __kmpc_doacross_fini(void *at, i32 thread) {}
 
 void omp_init_lock(u32 *lock) { EXCHANGE(lock, 0); }
 void omp_init_lock_with_hint(u32 *lock, i32 hint) { omp_init_lock(lock); }
@@ -81,6 +110,35 @@ void omp_unset_lock(u32 *lock) {
   wait_a_round();
   FENCE();
   EXCHANGE(lock, 0);
+}
+
+// Only its owner touches the depth.
+typedef struct { u32 owner, depth; } NestLock;
+
+// Launches that run at the same time have different scratch blocks. It is never 0.
+static u32 own_name(void) {
+  const u32 launch = ((u64)__ompzc_scratch() * 0x9E3779B97F4A7C15) >> 32;
+  return (launch + __ompzc_global_id(0)) | 1u << 31;
+}
+
+void omp_init_nest_lock(NestLock *lock) { omp_init_lock(&lock->owner); }
+void omp_init_nest_lock_with_hint(NestLock *lock, i32 hint) { omp_init_nest_lock(lock); }
+void omp_destroy_nest_lock(NestLock *lock) {}
+
+i32 omp_test_nest_lock(NestLock *lock) {
+  u32 owner = 0;
+  const bool taken = COMPARE_EXCHANGE(&lock->owner, &owner, own_name());
+  FENCE();
+  if (taken || owner == own_name()) return lock->depth = taken ? 1 : lock->depth + 1;
+  return keep_waiting(), 0;
+}
+
+void omp_set_nest_lock(NestLock *lock) {
+  while (!omp_test_nest_lock(lock)) {}
+}
+
+void omp_unset_nest_lock(NestLock *lock) {
+  if (--lock->depth == 0) omp_unset_lock(&lock->owner);
 }
 
 void __kmpc_critical(void *at, i32 thread, u32 *lock) { omp_set_lock(lock); }

@@ -9,7 +9,10 @@ const INTRINSICS: &str = "acos asin atan atan2 ceil copysign cos cosh exp exp10 
 const OTHERS: &str = "acosh asinh atanh cbrt cospi erf erfc expm1 fdim fmax fmin fmod hypot ilogb \
     ldexp lgamma log1p logb nextafter pown remainder rsqrt sinpi tgamma";
 
-const RENAMED: [(&str, &str); 8] = [
+const RENAMED: [(&str, &str); 11] = [
+    ("native_sin", "sin"),
+    ("native_cos", "cos"),
+    ("native_sqrt", "sqrt"),
     ("nearbyint", "rint"),
     ("roundeven", "rint"),
     ("scalbn", "ldexp"),
@@ -23,11 +26,15 @@ const RENAMED: [(&str, &str); 8] = [
 /// OpenCL's name for a declared function: `sinf`, `__ocml_sin_f32` and `llvm.sin.f32` are all `sin`.
 pub fn builtin_for(function: Function) -> Option<&'static str> {
     let first = function.parameters().first()?.ty().scalar();
-    if function.is_defined() || !first.is_real() {
+    if function.is_defined() || !(first.is_real() || first.is_short_real()) {
         return None;
     }
     let name = function.name();
     let stem = match (name.strip_prefix("llvm."), name.strip_prefix("__ocml_")) {
+        (Some("amdgcn.log.f32"), _) => "log2",
+        (Some("amdgcn.exp2.f32"), _) => "exp2",
+        (Some("amdgcn.rsq.f32" | "amdgcn.rsq.f64"), _) => "rsqrt",
+        (Some("amdgcn.sqrt.f32" | "amdgcn.sqrt.f64"), _) => "sqrt",
         (Some(rest), _) => rest.split('.').next()?,
         (_, Some(rest)) => rest.rsplit_once('_')?.0,
         _ if first.kind() == TypeKind::Float => name.strip_suffix('f')?,

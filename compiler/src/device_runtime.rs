@@ -3,11 +3,23 @@
 use crate::constructs::{ANY_CHUNK, ONE_BLOCK, Schedule, Sharing};
 use crate::llvm::{Context, Linkage, Module};
 use crate::{ARCHITECTURE, Error, Result, TRIPLE};
-use ompzc_loader::opencl_image::{MAX_THREADS, Shape, scratch};
+use ompzc_loader::opencl_image::{MAX_THREADS, Shape, heap, scratch};
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
+
+/// Once for `float`, and once for `double`.
+macro_rules! maths {
+    () => {
+        concat!(
+            include_str!("../device/real.h"),
+            include_str!("../device/math.c"),
+            include_str!("../device/complex.c"),
+            include_str!("../device/bessel.c"),
+        )
+    };
+}
 
 /// One translation unit: each file may use what the earlier ones define.
 const SOURCE: &str = concat!(
@@ -20,7 +32,11 @@ const SOURCE: &str = concat!(
     include_str!("../device/reductions.c"),
     include_str!("../device/tasks.c"),
     include_str!("../device/libc.c"),
-    include_str!("../device/math.c"),
+    include_str!("../device/stack.c"),
+    include_str!("../device/heap.c"),
+    include_str!("../device/allocators.c"),
+    maths!(),
+    maths!(),
 );
 
 /// Why a resumable function returned, unless it was suspended.
@@ -30,10 +46,11 @@ pub const STOPPED: u64 = 1;
 pub const THREAD_RECORDS: &str = "__ompzc_thread_records";
 /// A variable that has the type of a thread's state.
 pub const THREAD_LAYOUT: &str = "__ompzc_thread_layout";
+pub const STACK_ALIGNMENT: u64 = 16;
 /// Starts the names of the functions that the compiler may add calls of.
 pub const PREFIX: &str = "__ompzc_";
 
-const CONSTANTS: [(&str, i64); 21] = [
+const CONSTANTS: &[(&str, i64)] = &[
     ("FLAT", Shape::Flat as i64),
     ("SPMD", Shape::Spmd as i64),
     ("GROUP", Shape::Group as i64),
@@ -55,6 +72,11 @@ const CONSTANTS: [(&str, i64); 21] = [
     ("TICKETS_AT", scratch::TICKETS_AT as i64),
     ("RECORDS_AT", scratch::RECORDS_AT as i64),
     ("RECORDS_BYTES", scratch::RECORDS_BYTES as i64),
+    ("STACK_ALIGNMENT", STACK_ALIGNMENT as i64),
+    ("HEAP_WORDS_AT", heap::WORDS_AT as i64),
+    ("HEAP_CURSORS_AT", heap::CURSORS_AT as i64),
+    ("HEAP_MAP_AT", heap::MAP_AT as i64),
+    ("HEAP_GRANULE", heap::GRANULE as i64),
 ];
 
 /// Returns the names of the functions that it added. One that the program defines wins over the
@@ -74,9 +96,14 @@ pub fn link_into(module: Module, context: Context, clang: &Path) -> Result<HashS
 fn compile(clang: &Path) -> std::result::Result<Vec<u8>, String> {
     let mut child = Command::new(clang)
         .args([format!("--target={TRIPLE}"), format!("-mcpu={ARCHITECTURE}")])
-        .args(CONSTANTS.map(|(name, value)| format!("-D{name}={value}")))
+        .args(CONSTANTS.iter().map(|(name, value)| format!("-D{name}={value}")))
         .args(["--no-default-config", "-nogpulib", "-std=gnu11", "-ffreestanding", "-O2"])
-        .args(["-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes"])
+        .args([
+            "-Werror=double-promotion",
+            "-fno-strict-aliasing",
+            "-Xclang",
+            "-disable-llvm-passes",
+        ])
         .args(["-emit-llvm", "-c", "-x", "c", "-", "-o", "-"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

@@ -1,7 +1,7 @@
 //! Why a link fails.
 
-use crate::refusal::Refusal;
-use crate::toolchain::LLVM_MAJOR;
+use crate::refusal::{Refusal, describe};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -12,8 +12,17 @@ pub enum Error {
     Library { path: PathBuf, cause: libloading::Error },
     #[error("cannot compile the device runtime with {clang}: {why}")]
     DeviceRuntime { clang: PathBuf, why: String },
-    #[error("cannot read the device code in {name}: {why}\n{}", bitcode_advice(why))]
+    #[error(
+        "cannot read the device code in {name}: {why}\n\
+         The file is damaged, or is from a newer clang. Compile it again with ompzc cc."
+    )]
     Bitcode { name: String, why: String },
+    #[error(
+        "{name}: in {places}: clang writes broken device code for a reduction over an array section \
+         that has several dimensions, or a length that is known only at run time; give the section one \
+         dimension and a constant length"
+    )]
+    BrokenReduction { name: String, places: String },
     #[error("cannot link the device code: {0}")]
     Link(String),
     #[error("{}", .0.iter().map(Refusal::to_string).collect::<Vec<_>>().join("\n"))]
@@ -22,17 +31,18 @@ pub enum Error {
     Internal(String),
 }
 
-/// Where clang writes a function that uses a value of another, LLVM's reader has one of two complaints.
-fn bitcode_advice(why: &str) -> String {
-    if why.contains("Never resolved value") || why.contains("Invalid record") {
-        return format!(
-            "clang {LLVM_MAJOR} writes such code for a reduction over an array section whose length \
-             is not a constant, or that has several dimensions"
-        );
+impl Error {
+    /// Where clang writes a function that uses a value of another, LLVM's reader has one of two complaints.
+    pub(crate) fn unreadable(name: String, why: String, functions: Vec<String>) -> Self {
+        let combiners = functions.iter().filter(|it| it.contains("reduction_func"));
+        let places: BTreeSet<_> = combiners.map(|it| describe(it)).collect();
+        if places.is_empty()
+            || !(why.contains("Never resolved value") || why.contains("Invalid record"))
+        {
+            return Self::Bitcode { name, why };
+        }
+        Self::BrokenReduction { name, places: Vec::from_iter(places).join(" or ") }
     }
-    format!(
-        "The file is damaged, or is not from clang {LLVM_MAJOR}. Compile it again with ompzc cc."
-    )
 }
 
 impl From<Refusal> for Error {

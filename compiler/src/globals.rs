@@ -1,21 +1,27 @@
 //! Lays all of a program's variables out in one buffer, and works out its initial bytes.
 
+use crate::intrinsics::Intrinsic;
 use crate::llvm::{Module, Opcode, Value, ValueKind, Variable};
 use crate::refusal::{Refusal, quoted};
-use ompzc_loader::opencl_image::{self as image, Globals};
+use ompzc_loader::opencl_image::{self as image, Globals, heap};
 use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 /// Each target has its own module, so everything is known by name.
 pub struct Layout {
     pub table: Globals,
     offsets: HashMap<String, u64>,
-    /// OpenCL has no function pointers, but a program may still store and compare them.
-    function_numbers: HashMap<String, u64>,
+}
+
+/// What stands for a function's address. It is the same in every image, lies apart from all memory, and is
+/// even, since C++ marks a pointer to a virtual member by its lowest bit.
+pub fn number_of_function(name: &str) -> u64 {
+    1 << 61 | BuildHasherDefault::<DefaultHasher>::default().hash_one(name) >> 8 << 4
 }
 
 /// A constant pointer or integer.
 enum Scalar {
-    Bits(u128),
+    Bits(Vec<u64>),
     InBuffer(u64),
 }
 
@@ -30,14 +36,15 @@ impl Layout {
             .collect();
         // Blank variables go last, where they take no room in the image.
         variables.sort_by_key(|(_, initializer)| initializer.is_blank());
-        let functions = used.iter().filter(|each| each.kind() == ValueKind::Function);
-        let mut layout = Self {
-            table: Globals { alignment: 1, ..Globals::default() },
-            offsets: HashMap::new(),
-            function_numbers: functions.map(|each| each.name()).zip(1..).collect(),
-        };
+        let mut layout =
+            Self { table: Globals { alignment: 1, ..Globals::default() }, offsets: HashMap::new() };
         for &(variable, _) in &variables {
             layout.place(variable, exported.contains(&variable.name()));
+        }
+        if names.contains(Intrinsic::Heap.symbol()) {
+            layout.table.has_heap = true;
+            layout.table.bytes = layout.table.bytes.next_multiple_of(heap::GRANULE);
+            layout.table.alignment = layout.table.alignment.max(heap::GRANULE);
         }
         for (variable, initializer) in variables {
             let name = variable.name();
@@ -55,10 +62,6 @@ impl Layout {
 
     pub fn offset_of(&self, variable: &str) -> Option<u64> {
         self.offsets.get(variable).copied()
-    }
-
-    pub fn number_of(&self, function: &str) -> u64 {
-        self.function_numbers[function]
     }
 
     fn place(&mut self, variable: Variable, is_exported: bool) {
@@ -89,12 +92,12 @@ impl Layout {
             Scalar::Bits(bits) => bits,
             Scalar::InBuffer(target) => {
                 self.table.relocations.push((bytes == 8).then_some(offset)?);
-                target.into()
+                vec![target]
             }
         };
         // Constants are written in the order of their offsets.
         self.table.initial.resize(offset as usize, 0);
-        self.table.initial.extend_from_slice(bits.to_le_bytes().get(..bytes)?);
+        self.table.initial.extend(bits.into_iter().flat_map(u64::to_le_bytes).take(bytes));
         Some(())
     }
 
@@ -103,9 +106,11 @@ impl Layout {
             (ValueKind::Variable, _) => match self.offset_of(&constant.name()) {
                 Some(offset) => Some(Scalar::InBuffer(offset)),
                 // Only the run-time type information in virtual tables may be missing.
-                None => constant.name().starts_with("_ZT").then_some(Scalar::Bits(0)),
+                None => constant.name().starts_with("_ZT").then_some(Scalar::Bits(vec![0])),
             },
-            (ValueKind::Function, _) => Some(Scalar::Bits(self.number_of(&constant.name()).into())),
+            (ValueKind::Function, _) => {
+                Some(Scalar::Bits(vec![number_of_function(&constant.name())]))
+            }
             (_, Opcode::AddrSpaceCast | Opcode::PtrToInt | Opcode::IntToPtr) => {
                 self.evaluate(module, constant.operand(0))
             }
@@ -113,7 +118,7 @@ impl Layout {
                 let steps = module.steps_of(constant);
                 let added = steps.variable.is_empty().then_some(steps.constant)?;
                 Some(match self.evaluate(module, constant.operand(0))? {
-                    Scalar::Bits(bits) => Scalar::Bits(bits.wrapping_add(added as u128)),
+                    Scalar::Bits(bits) => Scalar::Bits(vec![bits[0].wrapping_add_signed(added)]),
                     Scalar::InBuffer(offset) => Scalar::InBuffer(offset.wrapping_add_signed(added)),
                 })
             }

@@ -67,6 +67,8 @@ intrinsics! {
     /// The part of the work-item's arena that is left for objects of run-time size.
     Stack = "stack",
     StackBytes = "stack_bytes",
+    Heap = "heap",
+    Clock = "clock",
     ArenaBytes = "arena_bytes",
     /// Room for a reduction record of the given size in the work-item's arena.
     ThreadRecord = "thread_record",
@@ -87,7 +89,10 @@ impl Intrinsic {
     /// Whether it neither touches memory nor waits.
     pub fn is_pure(self) -> bool {
         use Intrinsic::*;
-        !matches!(self, Suspend | StepSequential | StepRegion | Barrier | TicketFence | Stop)
+        !matches!(
+            self,
+            Suspend | StepSequential | StepRegion | Barrier | TicketFence | Stop | Clock
+        )
     }
 
     pub fn calls_in(self, function: Function) -> Vec<Instruction> {
@@ -105,6 +110,7 @@ impl Intrinsic {
             let result = match self {
                 Self::Thread => module.pointer(),
                 Self::IsLeader => module.integer(1),
+                Self::Clock => module.integer(64),
                 Self::LoopedThreads => module.integer(32),
                 _ => module.void(),
             };

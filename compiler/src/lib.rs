@@ -54,5 +54,8 @@ pub fn link_and_dump(toolchain: &Toolchain<'_>, inputs: &[Input], dump: Dump<'_>
         module.link(other?)?;
     }
     let runtime = device_runtime::link_into(module, context, toolchain.clang)?;
-    variants::image(&passes::Program::prepare(module, runtime, dump)?, dump)
+    let (program, refused) = passes::Program::prepare_all_possible(module, &runtime, dump)?;
+    let mut image = variants::image(&program, dump)?;
+    image.refused.extend(refused);
+    Ok(image)
 }

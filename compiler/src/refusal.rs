@@ -1,6 +1,7 @@
 //! Why some device code cannot become OpenCL C, and where it was written.
 
 use ompzc_loader::symbols::{demangled, kernel_source};
+use std::collections::HashSet;
 use std::fmt;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,6 +30,19 @@ impl Refusal {
         self.function.get_or_insert(function);
         self
     }
+
+    /// The symbol of the function that it arose in.
+    pub(crate) fn function(&self) -> Option<&str> {
+        self.function.as_deref()
+    }
+
+    /// One for each reason, at a source line where there is one.
+    pub(crate) fn distinct(mut all: Vec<Self>) -> Vec<Self> {
+        all.sort_by_key(|each| each.lines.is_empty());
+        let mut seen = HashSet::new();
+        all.retain(|each| seen.insert(each.reason.clone()));
+        all
+    }
 }
 
 impl fmt::Display for Refusal {
@@ -51,10 +65,20 @@ impl fmt::Display for Refusal {
     }
 }
 
-fn describe(function: &str) -> String {
+pub(crate) fn describe(function: &str) -> String {
     match kernel_source(function) {
         Some((function, line)) => format!("the target region at line {line} of `{function}`"),
-        None => quoted(function),
+        // Clang names its own helpers, and adds to the names of variants and of outlined regions.
+        None if function.starts_with('.') || function.starts_with("_omp_") => {
+            "an OpenMP construct".into()
+        }
+        None => {
+            let end = ["_omp_outlined", "_omp$", "$ompvariant", "[device="]
+                .iter()
+                .filter_map(|it| function.find(it))
+                .min();
+            quoted(&function[..end.unwrap_or(function.len())])
+        }
     }
 }
 

@@ -3,11 +3,12 @@
 use crate::analysis::calls::mentioned_by;
 use crate::analysis::escapes::is_confined;
 use crate::analysis::formulas::Term;
+use crate::analysis::isolation::refused;
 use crate::analysis::placement::Budget;
 use crate::analysis::survey::Survey;
 use crate::analysis::uniformity::runs_in_step;
 use crate::analysis::variant::{Plan, parameter_kind};
-use crate::frontend::clang::symbols::CONSTRUCTOR;
+use crate::frontend::clang::symbols::{CLOCK_READER, CONSTRUCTOR};
 use crate::globals::Layout;
 use crate::llvm::{Module, Value};
 use crate::passes::{Draft, Dump, Lowering, Program, Target};
@@ -75,11 +76,15 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    fn print(&self, survey: &Survey, layout: &Layout) -> std::result::Result<Variant, Refusal> {
-        let first = self.plan.as_ref().map_err(Refusal::clone)?;
-        self.print_plan(first, survey, layout).or_else(|refusal| {
-            let second = plan(self.draft, self.scalar.ok_or(refusal)?, self.shape, self.devices)?;
-            self.print_plan(&second, survey, layout)
+    fn print(
+        &self,
+        survey: &Survey,
+        layout: &Layout,
+    ) -> std::result::Result<Variant, Vec<Refusal>> {
+        let first = self.plan.as_ref().map_err(|it| vec![it.clone()])?;
+        self.print_plan(first, survey, layout).or_else(|refusals| {
+            let second = plan(self.draft, self.scalar.ok_or(refusals)?, self.shape, self.devices);
+            self.print_plan(&second.map_err(|it| vec![it])?, survey, layout)
         })
     }
 
@@ -88,7 +93,7 @@ impl<'a> Candidate<'a> {
         plan: &Plan,
         survey: &Survey,
         layout: &Layout,
-    ) -> std::result::Result<Variant, Refusal> {
+    ) -> std::result::Result<Variant, Vec<Refusal>> {
         let formula = |term: &Term| term.resolve(&|name| layout.offset_of(name));
         let extensions = plan.entries().flat_map(|entry| &entry.needs.extensions);
         let extensions: std::collections::BTreeSet<_> = extensions.collect();
@@ -100,9 +105,9 @@ impl<'a> Candidate<'a> {
             numbers_in_scratch: plan.numbers_in_scratch,
             extents: self.draft.extents.iter().map(formula).collect::<Option<_>>().ok_or_else(
                 || {
-                    Refusal::new(
-                        "a loop's bound is not defined for the device; it needs `declare target`",
-                    )
+                    let why =
+                        "a loop's bound is not defined for the device; it needs `declare target`";
+                    vec![Refusal::new(why)]
                 },
             )?,
             threads: self.draft.threads.as_ref().and_then(formula),
@@ -119,6 +124,7 @@ impl<'a> Candidate<'a> {
             uses_globals: plan.hidden.contains(&Hidden::Globals),
             stored_pointers: plan.entries().any(|entry| entry.placement.follows_stored_pointers()),
             fences: plan.main.needs.fences,
+            reads_clock: plan.main.needs.reads_clock,
             fast_math: survey.is_fast_math == Some(true),
             scratch: plan.scratch,
             stack_bytes: self.draft.stack_bytes.as_ref().and_then(formula),
@@ -162,7 +168,7 @@ pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
     candidates.extend(group.iter().flat_map(Candidate::all_of));
 
     let layout = Layout::of(&used_by(program, &candidates), &program.exported)?;
-    let (mut kernels, mut refusals) = (Vec::new(), Vec::new());
+    let (mut kernels, mut refused_regions) = (Vec::<Kernel>::new(), Vec::new());
     for (name, survey) in &program.kernels {
         let own = candidates.iter().filter(|each| each.draft.name == *name);
         match own.clone().map(|each| each.print(survey, &layout)).collect() {
@@ -171,19 +177,26 @@ pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
                 kernel.confined = confined(kernel.parameters.len(), survey, own);
                 kernels.push(kernel);
             }
-            Err(refusal) if refusals.contains(&refusal) => {}
-            Err(refusal) => refusals.push(refusal),
+            Err(refusals) if name == CONSTRUCTOR => {
+                return Err(Error::Refused(Refusal::distinct(refusals)));
+            }
+            Err(refusals) => {
+                let root = program.module.function(name).expect("a kernel has its function");
+                refused_regions.push(refused(name, root, refusals, |it| {
+                    program.exported.contains(&it.name())
+                }));
+            }
         }
     }
-    if !refusals.is_empty() {
-        return Err(Error::Refused(refusals));
-    }
-    let constructor = kernels.pop_if(|last| last.name == CONSTRUCTOR);
+    let sources: Vec<_> =
+        kernels.iter().flat_map(|it| &it.variants).map(|it| &*it.source).collect();
     Ok(Image {
         version: VERSION,
-        prelude: opencl_c::PRELUDE.into(),
+        prelude: opencl_c::prelude(&sources),
+        clock_reader: kernels.pop_if(|last| last.name == CLOCK_READER),
+        constructor: kernels.pop_if(|last| last.name == CONSTRUCTOR),
         kernels,
-        constructor,
+        refused: refused_regions,
         globals: layout.table,
     })
 }

@@ -13,6 +13,7 @@
 
 pub mod format_1;
 pub mod formula;
+pub mod heap;
 mod kernel;
 pub mod printf;
 pub mod scratch;
@@ -43,6 +44,14 @@ pub const DEVICE_COUNT: &str = "__ompzc_device_count";
 /// `OMP_NUM_TEAMS`, or 0.
 pub const MAX_TEAMS: &str = "__ompzc_max_teams";
 
+/// Two u64 globals. The plugin sets one to a reading of the device's clock, and the other to the bits
+/// of a `double`: the seconds in a tick.
+pub const CLOCK_ORIGIN: &str = "__ompzc_clock_origin";
+pub const CLOCK_PERIOD: &str = "__ompzc_clock_period";
+/// Follows the name of an `indirect` function's or a virtual table's entry, for a global of two u64s.
+/// The runtime sets them to the start and the size of the host's instance.
+pub const HOST_RANGE_SUFFIX: &str = ".host";
+
 /// The kernel in every variant's source.
 pub const ENTRY: &str = "ompzc_kernel";
 /// A flat variant's second kernel, which skips the work-items that lie outside the loop.
@@ -68,7 +77,32 @@ pub struct Image {
     pub kernels: Vec<Kernel>,
     /// Runs the globals' constructors, once, as one team.
     pub constructor: Option<Kernel>,
+    /// Stores a reading of the device's clock in [`CLOCK_ORIGIN`].
+    #[serde(default)]
+    pub clock_reader: Option<Kernel>,
+    #[serde(default)]
+    pub refused: Vec<Refused>,
     pub globals: Globals,
+}
+
+/// A target region that has no kernel, since OpenCL C cannot express it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Refused {
+    pub name: String,
+    /// Each starts with its source line.
+    pub reasons: Vec<String>,
+    /// The host's code can reach it.
+    pub is_reachable: bool,
+    /// It shares nothing with the other kernels that the host does not know of, so another image may run it.
+    pub stands_alone: bool,
+}
+
+impl Refused {
+    /// Why it has no kernel, in one line.
+    pub fn summary(&self) -> String {
+        let reason = self.reasons.first().and_then(|it| it.lines().next()).unwrap_or_default();
+        format!("it has no OpenCL form ({reason})")
+    }
 }
 
 /// The layout of the one buffer that holds all of an image's variables.
@@ -80,6 +114,9 @@ pub struct Globals {
     pub variables: Vec<Variable>,
     /// Offsets of the 8-byte values in `initial` to which the buffer's address must be added.
     pub relocations: Vec<u64>,
+    /// A [`heap`] starts at `bytes`.
+    #[serde(default)]
+    pub has_heap: bool,
     /// The start of the buffer. The rest is zero.
     #[serde(skip)]
     pub initial: Vec<u8>,

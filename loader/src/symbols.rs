@@ -1,6 +1,6 @@
 //! Compilers' symbols, as the source spells them.
 
-pub(crate) const KERNEL_PREFIX: &str = "__omp_offloading_";
+pub const KERNEL_PREFIX: &str = "__omp_offloading_";
 
 pub fn demangled(name: &str) -> String {
     let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));

@@ -14,6 +14,8 @@ mod pocl_cache;
 mod queue;
 mod registration;
 
+use ompzc_loader::opencl_image::Image;
+use ompzc_plugin_api::{Capabilities, Error, ErrorKind};
 use ompzc_plugin_api::{DeviceInfo, DeviceType, ImageKind, ImageSource, Options, Plugin, Result};
 use std::sync::OnceLock;
 
@@ -45,10 +47,17 @@ impl Plugin for OpenCl {
     }
 
     fn check_image(&self, index: usize, image: &ImageSource<'_>) -> Result<()> {
-        let is_cpu = self.descriptions[index].device_type == DeviceType::Cpu;
-        match image.kind {
-            ImageKind::OpenCl => self.found[index].optional.check_image(image.bytes, is_cpu),
-            ImageKind::Native => Ok(()),
+        let (description, optional) = (&self.descriptions[index], &self.found[index].optional);
+        let runs_native = description.capabilities.contains(Capabilities::NATIVE_IMAGES);
+        // Such a device lacks nothing, and need not read the image twice.
+        if image.kind == ImageKind::Native || (runs_native && optional.remarks().is_empty()) {
+            return Ok(());
+        }
+        // A damaged image passes, and is reported when it is loaded.
+        let image = Image::decode(image.bytes).unwrap_or_default();
+        match image.refused.iter().find(|it| it.is_reachable && !runs_native) {
+            Some(region) => Err(Error::new(ErrorKind::Unsupported, region.summary())),
+            None => optional.check_image(&image, description.device_type == DeviceType::Cpu),
         }
     }
 

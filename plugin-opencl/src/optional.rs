@@ -46,13 +46,7 @@ impl OptionalFeatures {
         extensions.iter().find_map(|it| self.lack(it)).map(refusal).map_or(Ok(()), Err)
     }
 
-    /// A damaged image passes, and is reported when it is loaded.
-    pub fn check_image(&self, bytes: &[u8], is_cpu: bool) -> Result<()> {
-        // Most devices have all, and need not read the image twice.
-        if self.remarks().is_empty() {
-            return Ok(());
-        }
-        let image = Image::decode(bytes).unwrap_or_default();
+    pub fn check_image(&self, image: &Image, is_cpu: bool) -> Result<()> {
         let variants = image.kernels.iter().chain(&image.constructor).flat_map(|it| &it.variants);
         variants.filter(|it| it.suits(is_cpu)).try_for_each(|it| self.require(&it.extensions))
     }

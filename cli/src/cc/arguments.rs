@@ -1,5 +1,6 @@
 //! Splits a command line into inputs and options, so that no option's value is taken for either.
 
+use clap_lex::OsStrExt;
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -85,4 +86,16 @@ pub fn parse(words: Vec<OsString>) -> Vec<Argument> {
     }
     let input = |word: OsString| if is_option(&word) { super::joined("./", word) } else { word };
     arguments.into_iter().chain(words.map(input).map(Argument::Input)).collect()
+}
+
+/// The file that a link writes.
+pub fn output(arguments: &[Argument]) -> &Path {
+    let named = arguments.iter().rev().find_map(|it| match it {
+        Argument::Option { value: Some(path), .. } if it.is(&["-o", "--output"]) => Some(&**path),
+        Argument::Option { name, .. } if !it.is(&["-obj*"]) => {
+            name.strip_prefix("--output=").or(name.strip_prefix("-o"))
+        }
+        _ => None,
+    });
+    named.unwrap_or("a.out".as_ref()).as_ref()
 }

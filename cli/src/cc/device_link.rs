@@ -1,6 +1,6 @@
 //! This executable in the role of `ld.lld`, which clang runs to link amdgcn code.
 
-use super::clang;
+use super::{clang, refusals};
 use anyhow::{Context, Result, bail};
 use ompzc_linker::{Input, Toolchain};
 use ompzc_loader::opencl_image::{Image, PLACEHOLDER};
@@ -10,21 +10,22 @@ use std::process::Command;
 const NAME: &str = "ld.lld";
 /// Set when the program has a native image to fall back on.
 const HAS_NATIVE: &str = "OMPZC_LINK_HAS_NATIVE";
+const FOLDER: &str = "OMPZC_LINK_FOLDER";
 /// A folder for the device code as it is after each pass.
 const DUMP: &str = "OMPZC_DUMP_IR";
 
-/// Puts the linker in `folder`, and tells it through clang's environment what it needs to know.
-pub(super) fn install(
-    folder: &Path,
-    compiler: &mut Command,
-    clang: &Path,
-    native: bool,
-) -> Result<()> {
+pub(super) fn install(folder: &Path) -> Result<()> {
     let ourselves = std::env::current_exe().context("cannot find the ompzc executable")?;
     std::os::unix::fs::symlink(ourselves, folder.join(NAME))
-        .context("cannot set the device linker up")?;
-    compiler.env(clang::VARIABLE, clang).env(HAS_NATIVE, if native { "1" } else { "0" });
-    Ok(())
+        .context("cannot set the device linker up")
+}
+
+/// Tells the linker in `folder`, through clang's environment, what it needs to know.
+pub(super) fn inform(folder: &Path, compiler: &mut Command, clang: &Path, native: bool) {
+    compiler
+        .env(clang::VARIABLE, clang)
+        .env(FOLDER, folder)
+        .env(HAS_NATIVE, if native { "1" } else { "0" });
 }
 
 pub fn is_our_role() -> bool {
@@ -32,20 +33,23 @@ pub fn is_our_role() -> bool {
 }
 
 pub fn link() -> Result<()> {
-    let (paths, output) = files()?;
+    let (mut paths, output) = files()?;
+    paths.retain(|_| std::env::var_os(refusals::IS_TRIAL).is_none());
+    let variable = |name| {
+        std::env::var_os(name).map(PathBuf::from).context("only `ompzc cc` runs this linker")
+    };
     let read = |path: &PathBuf| {
         let bitcode =
             std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Input { name: path.file_name().unwrap_or_default().display().to_string(), bitcode })
     };
     let inputs = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let clang = PathBuf::from(
-        std::env::var_os(clang::VARIABLE).context("only `ompzc cc` runs this linker")?,
-    );
+    let clang = variable(clang::VARIABLE)?;
     let toolchain = Toolchain { clang: &clang, llvm: &clang::llvm_library(&clang) };
     let has_native = std::env::var_os(HAS_NATIVE).is_some_and(|value| value == "1");
     let image = match compile(&toolchain, &inputs)? {
-        Ok(image) => image.encode(),
+        Ok(image) if image.refused.is_empty() => image.encode(),
+        Ok(image) => refusals::settle(image, &variable(FOLDER)?)?,
         Err(refused @ ompzc_linker::Error::Refused(_)) if has_native => {
             eprintln!(
                 "ompzc: warning: {refused}\nThe program will have only its native image, \

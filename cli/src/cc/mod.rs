@@ -5,6 +5,7 @@ mod clang;
 pub mod device_link;
 mod host_link;
 mod preprocessed;
+mod refusals;
 mod response_files;
 mod shared_regions;
 mod standard_input;
@@ -15,6 +16,7 @@ use anyhow::{Context, Result};
 use arguments::Argument;
 use ompzc_linker::{ARCHITECTURE, TRIPLE};
 use std::ffi::{OsStr, OsString};
+use std::io::Seek;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -64,14 +66,11 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
     let mut arguments: Vec<_> = for_clang.filter_map(vendor_options::replace).collect();
 
     let clang = clang::find()?;
-    let mut command = Command::new(&clang);
     let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
-    if let Some(file) = standard_input::spool(&mut arguments, folder.path())? {
-        command.stdin(file);
-    }
+    let input = standard_input::spool(&mut arguments, folder.path())?;
     // Without a file, as in `ompzc cc -v`, a linker option would make clang try to link.
     if arguments.iter().any(|it| it.input().is_some() || it.is(&["-o"])) {
-        device_link::install(folder.path(), &mut command, &clang, native)?;
+        device_link::install(folder.path())?;
         arguments = with_offloading(arguments, &clang, native, folder.path())?;
     }
     if let Language::Cxx = language {
@@ -84,8 +83,25 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
     {
         eprintln!("{line}");
     }
-    let status =
-        command.args(words).status().with_context(|| format!("cannot run {}", clang.display()))?;
+    let command = || {
+        let mut command = Command::new(&clang);
+        device_link::inform(folder.path(), command.args(&words), &clang, native);
+        if let Some(mut file) = input.as_ref() {
+            file.rewind()?;
+            command.stdin(file.try_clone()?);
+        }
+        Ok(command)
+    };
+    let status = command()?.status().with_context(|| format!("cannot run {}", clang.display()))?;
+    if status.success() && !refusals::review(command, folder.path(), native)? {
+        let output = arguments::output(&arguments);
+        // It may be a device, as in `-o /dev/null`.
+        if output.is_file() {
+            std::fs::remove_file(output)
+                .with_context(|| format!("cannot remove {}", output.display()))?;
+        }
+        return Ok(ExitCode::FAILURE);
+    }
     if !status.success() {
         for advice in clang::missing_parts(&clang) {
             eprintln!("ompzc: error: {advice}");
@@ -140,6 +156,9 @@ fn target_options(native: bool, linker_folder: &Path) -> Vec<Argument> {
         Argument::flag(format!("-fopenmp-targets={targets}")),
         Argument::with_value(format!("-Xopenmp-target={TRIPLE}"), format!("-march={ARCHITECTURE}")),
         Argument::flag("-nogpulib"),
+        Argument::flag("-D__OMPZC__"),
+        // So that the linker can tell which regions the program reaches.
+        Argument::with_value("-Xarch_host", "-ffunction-sections"),
         Argument::with_value("-Xlinker", device_linker),
         // A `simd` loop that is not vectorised in the host's copy of a region says nothing of the kernel.
         Argument::flag("-Wno-pass-failed"),

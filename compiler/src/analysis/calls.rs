@@ -1,7 +1,9 @@
 //! The call graph.
 
-use crate::llvm::{Function, Instruction, Value, ValueKind};
+use crate::constructs::{Loop, Parallel};
+use crate::llvm::{Function, Instruction, Module, Value, ValueKind};
 use crate::refusal::{Refusal, quoted};
+use pathfinding::directed::strongly_connected_components::strongly_connected_components;
 use std::collections::HashSet;
 
 /// The functions and variables that the roots name, directly or not, and the roots themselves.
@@ -52,6 +54,26 @@ fn close(mut found: Vec<Function>, next: impl Fn(Function) -> Vec<Function>) -> 
     found
 }
 
+/// The sets of functions that call each other, or run each other as the bodies of constructs.
+pub fn cycles(module: Module) -> Vec<Vec<Function>> {
+    let callees = |function: &Function| {
+        let body =
+            |call| Parallel::of(call).map(|it| it.body).or_else(|| Some(Loop::of(call)?.body));
+        function
+            .instructions()
+            .into_iter()
+            .filter_map(move |it| it.defined_callee().or_else(|| body(it)))
+    };
+    let definitions = module.definitions();
+    let mut sets = strongly_connected_components(&definitions, callees);
+    sets.retain(|set| callees(&set[0]).any(|callee| set.contains(&callee)));
+    // The same program must give the same image.
+    let place = |function: &Function| definitions.iter().position(|it| it == function);
+    sets.iter_mut().for_each(|set| set.sort_by_cached_key(place));
+    sets.sort_by_cached_key(|set| place(&set[0]));
+    sets
+}
+
 /// What the root calls, with each function after its callees and the root last.
 pub fn bottom_up(root: Function) -> Result<Vec<Function>, Refusal> {
     fn visit(
@@ -80,10 +102,8 @@ fn check_callable(call: Instruction, callee: Function, is_open: bool) -> Result<
     let name = || quoted(&callee.name());
     Err(Refusal::new(if callee.value_type() != call.called_type() {
         format!("the call of {} does not match its definition", name())
-    } else if callee.is_variadic() {
-        format!("{} takes a variable number of arguments, which OpenCL does not allow", name())
     } else if is_open {
-        format!("{} is recursive, which OpenCL does not allow", name())
+        format!("{} is recursive in a way that ompzc cannot put on a stack", name())
     } else {
         return Ok(());
     }))

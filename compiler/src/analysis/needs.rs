@@ -24,6 +24,7 @@ pub struct Needs {
     pub has_stack: bool,
     pub fences: bool,
     pub stops: bool,
+    pub reads_clock: bool,
     pub has_vectors: bool,
     /// The largest reduction records.
     pub thread_record_bytes: u64,
@@ -94,8 +95,10 @@ impl Needs {
     fn note_intrinsic(&mut self, intrinsic: Intrinsic, argument: u64) -> Option<Context> {
         self.reports |= intrinsic == Intrinsic::Report;
         self.stops |= intrinsic == Intrinsic::Stop;
+        self.reads_clock |= intrinsic == Intrinsic::Clock;
         self.has_stack |= intrinsic == Intrinsic::Stack;
         Some(Context::Hidden(match intrinsic {
+            Intrinsic::Heap => Hidden::Globals,
             Intrinsic::Teams => Hidden::Teams,
             Intrinsic::LoopedThreads => Hidden::Threads,
             Intrinsic::Extent => Hidden::Extent(argument as u8),

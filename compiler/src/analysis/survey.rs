@@ -92,9 +92,10 @@ impl Survey {
     fn note_call(&mut self, name: &str) {
         let wants = &mut self.parallelism;
         wants.observes_threads |= THREAD_QUERIES.contains(&name);
-        wants.takes_locks |= name == "omp_test_lock";
+        let takes_lock = matches!(name, "omp_test_lock" | "omp_test_nest_lock");
+        wants.takes_locks |= takes_lock;
         wants.requests_threads |= name == "omp_set_num_threads";
-        self.needs_state_machine |= matches!(name, "omp_test_lock" | "omp_set_num_threads");
+        self.needs_state_machine |= takes_lock || name == "omp_set_num_threads";
         wants.observes_teams |= TEAM_QUERIES.contains(&name) || name == "__ompzc_team_chunk";
     }
 

@@ -15,7 +15,7 @@ fn varies_by_itself(instruction: Instruction) -> bool {
     use Intrinsic::*;
     match Intrinsic::of(*instruction) {
         Some(it) => {
-            matches!(it, GlobalId | LocalId | IsLeader | ShuffleDown | Stack | ThreadRecord)
+            matches!(it, GlobalId | LocalId | IsLeader | ShuffleDown | Stack | ThreadRecord | Clock)
         }
         None => {
             instruction.is(&[Opcode::Alloca])

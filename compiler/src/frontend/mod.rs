@@ -3,3 +3,4 @@
 pub mod clang;
 mod outline;
 pub mod printf;
+pub mod variadic;

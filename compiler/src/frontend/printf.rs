@@ -3,6 +3,8 @@
 use crate::llvm::{Builder, Module, Opcode, TypeKind, Value};
 use ompzc_loader::opencl_image::printf::{self, ABORT_MESSAGE, Count, OUTPUT, Piece};
 
+/// `printf` for the host's error message.
+pub const COMPLAIN: &str = "__ompzc_complain";
 const WORD_BYTES: u64 = 8;
 
 enum Field {
@@ -13,7 +15,7 @@ enum Field {
 
 /// A call that cannot be rewritten stays, for the printer to refuse if it is ever reached.
 pub fn rewrite(module: Module) {
-    for (name, kind) in [("printf", OUTPUT), ("__ompzc_complain", ABORT_MESSAGE)] {
+    for (name, kind) in [("printf", OUTPUT), (COMPLAIN, ABORT_MESSAGE)] {
         for call in module.calls_of(name) {
             if let Some(fields) = fields_of(module, &call.arguments()) {
                 write_record(&Builder::before(call), kind, &fields);
@@ -67,7 +69,7 @@ fn word(value: Value) -> Option<Field> {
     fits.then_some(Field::Word(value))
 }
 
-fn constant_text(address: Value) -> Option<Vec<u8>> {
+pub fn constant_text(address: Value) -> Option<Vec<u8>> {
     let variable = address.without_space_casts().as_variable()?;
     let array = variable.initializer().filter(|_| variable.is_read_only())?;
     let bytes = (0..array.ty().member_count()?).map_while(|index| array.member(index)?.integer());

@@ -71,6 +71,8 @@ functions! {
     CreateMemoryBufferWithMemoryRangeCopy(data: Text, len: usize, name: Text) -> Ref;
     DisposeMemoryBuffer(buffer: Ref);
     ParseBitcodeInContext2(context: Ref, buffer: Ref, module: &mut Ref) -> Bool;
+    GetBitcodeModuleInContext2(context: Ref, buffer: Ref, module: &mut Ref) -> Bool;
+    GetSourceFileName(module: Ref, len: &mut usize) -> Text;
     LinkModules2(into: Ref, from: Ref) -> Bool;
     CloneModule(module: Ref) -> Ref;
     PrintModuleToString(module: Ref) -> Text;
@@ -102,6 +104,7 @@ functions! {
     PrintTypeToString(ty: Ref) -> Text;
     VoidTypeInContext(context: Ref) -> Ref;
     IntTypeInContext(context: Ref, bits: u32) -> Ref;
+    DoubleTypeInContext(context: Ref) -> Ref;
     PointerTypeInContext(context: Ref, space: u32) -> Ref;
     GetTypeContext(ty: Ref) -> Ref;
     ArrayType2(element: Ref, count: u64) -> Ref;
@@ -135,6 +138,11 @@ functions! {
     SetAlignment(value: Ref, bytes: u32);
 
     ConstInt(ty: Ref, value: u64, signed: Bool) -> Ref;
+    ConstNull(ty: Ref) -> Ref;
+    ConstReal(ty: Ref, value: f64) -> Ref;
+    ConstRealGetDouble(value: Ref, loses: &mut Bool) -> f64;
+    ConstIntToPtr(value: Ref, ty: Ref) -> Ref;
+    ConstStringInContext2(context: Ref, text: Text, len: usize, unterminated: Bool) -> Ref;
     GetPoison(ty: Ref) -> Ref;
     ConstBitCast(value: Ref, ty: Ref) -> Ref;
     ConstIntGetZExtValue(value: Ref) -> u64;
@@ -148,6 +156,7 @@ functions! {
     SetComdat(global: Ref, comdat: Ref);
     IsDeclaration(global: Ref) -> Bool;
     IsGlobalConstant(global: Ref) -> Bool;
+    SetGlobalConstant(global: Ref, on: Bool);
     GetInitializer(global: Ref) -> Ref;
     SetInitializer(global: Ref, constant: Ref);
     GlobalGetValueType(global: Ref) -> Ref;
@@ -235,6 +244,7 @@ functions! {
     BuildCast(builder: Ref, opcode: u32, value: Ref, ty: Ref, name: Text) -> Ref;
     BuildFNeg(builder: Ref, value: Ref, name: Text) -> Ref;
     BuildICmp(builder: Ref, predicate: u32, left: Ref, right: Ref, name: Text) -> Ref;
+    BuildSelect(builder: Ref, test: Ref, yes: Ref, no: Ref, name: Text) -> Ref;
     BuildBr(builder: Ref, to: Ref) -> Ref;
     BuildCondBr(builder: Ref, test: Ref, yes: Ref, no: Ref) -> Ref;
     BuildMemCpy(builder: Ref, to: Ref, to_align: u32, from: Ref, from_align: u32, bytes: Ref) -> Ref;

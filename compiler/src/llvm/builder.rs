@@ -72,6 +72,13 @@ impl Builder {
         *copy
     }
 
+    /// Repeats a call here, with another callee.
+    pub fn repeat_call(&self, call: Instruction, callee: Function) -> Instruction {
+        let copy = Instruction::from_raw(self.repeat(call, &[]).0);
+        api::SetOperand(copy.raw(), call.operands().len() as u32 - 1, callee.raw());
+        copy
+    }
+
     /// Converts each argument to its parameter's type.
     pub fn call(&self, function: Function, arguments: &[Value]) -> Instruction {
         let mut arguments = arguments.to_vec();
@@ -109,6 +116,10 @@ impl Builder {
         api::BuildStore(self.raw, value.0, address.0);
     }
 
+    pub fn store_aligned(&self, value: Value, address: Value, alignment: u64) {
+        api::SetAlignment(api::BuildStore(self.raw, value.0, address.0), alignment as u32);
+    }
+
     pub fn copy(&self, to: Value, from: Value, bytes: u64, alignment: u64) {
         let alignment = alignment as u32;
         api::BuildMemCpy(self.raw, to.0, alignment, from.0, alignment, self.long(bytes).0);
@@ -137,6 +148,10 @@ impl Builder {
 
     pub fn equal(&self, left: Value, right: Value) -> Value {
         Value(api::BuildICmp(self.raw, super::codes::INTEGERS_EQUAL, left.0, right.0, UNNAMED))
+    }
+
+    pub fn select(&self, test: Value, yes: Value, no: Value) -> Value {
+        Value(api::BuildSelect(self.raw, test.0, yes.0, no.0, UNNAMED))
     }
 
     pub fn cast(&self, opcode: Opcode, value: Value, to: Type) -> Value {
@@ -177,9 +192,13 @@ impl Builder {
     /// Returns, with no meaningful result.
     pub fn finish(&self) {
         match self.function.result_type() {
-            ty if ty.is_void() => api::BuildRetVoid(self.raw),
-            ty => api::BuildRet(self.raw, ty.poison().0),
-        };
+            ty if ty.is_void() => _ = api::BuildRetVoid(self.raw),
+            ty => self.finish_with(ty.poison()),
+        }
+    }
+
+    pub fn finish_with(&self, result: Value) {
+        api::BuildRet(self.raw, result.0);
     }
 
     pub fn unreachable(&self) {

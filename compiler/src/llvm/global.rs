@@ -118,6 +118,23 @@ impl Function {
         Block(api::AppendBasicBlockInContext(self.context(), self.raw(), c"".as_ptr()))
     }
 
+    /// Moves its code to a new function that takes one more parameter. It stays as a declaration, in
+    /// case its address is in use.
+    pub fn with_parameter(self, ty: Type) -> Function {
+        let types = [self.parameter_types(), vec![ty]].concat();
+        let new = self.module().add_function(&self.name(), self.result_type(), &types);
+        new.set_linkage(Linkage::Internal);
+        let attributes = ["noinline", "cold", "convergent", "nounwind"].into_iter();
+        attributes.filter(|it| self.has_attribute(it)).for_each(|it| new.add_attribute(it));
+        self.blocks().into_iter().for_each(|block| new.adopt(block));
+        self.set_linkage(Linkage::External);
+        self.parameters()
+            .into_iter()
+            .zip(new.parameters())
+            .for_each(|(old, new)| old.replace_uses(new));
+        new
+    }
+
     /// Moves a block here from another function.
     pub fn adopt(self, block: Block) {
         api::RemoveBasicBlockFromParent(block.0);

@@ -83,6 +83,13 @@ impl Instruction {
         api::SetMetadata(self.raw(), self.metadata_kind(ACCESS_GROUP), Ref::NULL);
     }
 
+    /// Withdraws all promises about what else may touch its memory.
+    pub fn forget_aliasing(self) {
+        for name in [ACCESS_GROUP, "alias.scope", "noalias", "tbaa"] {
+            api::SetMetadata(self.raw(), self.metadata_kind(name), Ref::NULL);
+        }
+    }
+
     fn metadata_kind(self, name: &str) -> u32 {
         api::GetMDKindIDInContext(self.context(), name.as_ptr().cast(), name.len() as u32)
     }

@@ -1,7 +1,7 @@
 //! Modules, their data layout, and running LLVM's passes.
 
 use super::api::{self, Ref};
-use super::support::{c_string, chain, take_message};
+use super::support::{c_string, chain, copy_text, take_message};
 use super::{Function, Module, Type, TypeKind, Value, Variable};
 use crate::{Error, Result};
 use std::cell::RefCell;
@@ -42,15 +42,22 @@ impl Context {
 
     pub fn parse(self, name: &str, bitcode: &[u8]) -> Result<Module> {
         let (data, label) = (bitcode.as_ptr().cast(), c_string(name));
-        let buffer =
-            api::CreateMemoryBufferWithMemoryRangeCopy(data, bitcode.len(), label.as_ptr());
-        let mut raw = Ref::NULL;
+        let copy =
+            || api::CreateMemoryBufferWithMemoryRangeCopy(data, bitcode.len(), label.as_ptr());
+        let (buffer, mut raw) = (copy(), Ref::NULL);
         let failed = api::ParseBitcodeInContext2(self.0, buffer, &mut raw) != 0;
         api::DisposeMemoryBuffer(buffer);
-        if failed {
-            return Err(Error::Bitcode { name: name.into(), why: ERRORS.take().join("; ") });
+        if !failed {
+            return Ok(Module(raw));
         }
-        Ok(Module(raw))
+        let why = ERRORS.take().join("; ");
+        // This reads the functions' names and not their code. It keeps the buffer.
+        let outline =
+            (api::GetBitcodeModuleInContext2(self.0, copy(), &mut raw) == 0).then_some(Module(raw));
+        let mut len = 0;
+        let source = |it: Module| copy_text(api::GetSourceFileName(it.0, &mut len), len);
+        let functions = outline.iter().flat_map(|it| it.functions()).map(|it| it.name()).collect();
+        Err(Error::unreadable(outline.map_or(name.into(), source), why, functions))
     }
 }
 
@@ -155,6 +162,32 @@ impl Module {
         let raw = api::AddGlobalInAddressSpace(self.0, ty.0, c"team".as_ptr(), space);
         api::SetAlignment(raw, alignment as u32);
         Variable::from_raw(raw)
+    }
+
+    /// Defines an exported variable in global memory.
+    pub fn add_variable(self, name: &str, initial: Value) -> Variable {
+        const GLOBAL_SPACE: u32 = 1;
+        let raw = api::AddGlobalInAddressSpace(
+            self.0,
+            initial.ty().0,
+            c_string(name).as_ptr(),
+            GLOBAL_SPACE,
+        );
+        api::SetInitializer(raw, initial.0);
+        Variable::from_raw(raw)
+    }
+
+    /// Defines a constant C string.
+    pub fn add_text(self, text: &[u8]) -> Variable {
+        let bytes = api::ConstStringInContext2(self.context(), text.as_ptr().cast(), text.len(), 0);
+        let variable = self.add_variable("text", Value(bytes));
+        api::SetGlobalConstant(variable.raw(), 1);
+        variable.set_linkage(super::Linkage::Internal);
+        variable
+    }
+
+    pub fn double(self) -> Type {
+        Type(api::DoubleTypeInContext(self.context()))
     }
 
     pub fn void(self) -> Type {

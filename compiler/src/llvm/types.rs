@@ -9,8 +9,11 @@ use super::{Type, Value};
 pub enum TypeKind {
     Void,
     Integer(u32),
+    Half,
+    BFloat,
     Float,
     Double,
+    LongDouble,
     Pointer,
     Struct(u64),
     Array(u64),
@@ -22,13 +25,16 @@ impl Type {
     pub fn kind(self) -> TypeKind {
         match api::GetTypeKind(self.0) {
             0 => TypeKind::Void,
+            1 => TypeKind::Half,
             2 => TypeKind::Float,
             3 => TypeKind::Double,
+            4..=6 => TypeKind::LongDouble,
             8 => TypeKind::Integer(api::GetIntTypeWidth(self.0)),
             10 => TypeKind::Struct(api::CountStructElementTypes(self.0).into()),
             11 => TypeKind::Array(api::GetArrayLength2(self.0)),
             12 => TypeKind::Pointer,
             13 => TypeKind::Vector(api::GetVectorSize(self.0).into()),
+            18 => TypeKind::BFloat,
             _ => TypeKind::Other,
         }
     }
@@ -79,6 +85,11 @@ impl Type {
         matches!(self.kind(), TypeKind::Float | TypeKind::Double)
     }
 
+    /// `_Float16` or `__bf16`.
+    pub fn is_short_real(self) -> bool {
+        matches!(self.kind(), TypeKind::Half | TypeKind::BFloat)
+    }
+
     /// Whether it is, or has somewhere in it, a type of that kind.
     pub fn contains(self, kind: TypeKind) -> bool {
         match self.kind() {
@@ -94,6 +105,21 @@ impl Type {
 
     pub fn array(self, count: u64) -> Type {
         Type(api::ArrayType2(self.0, count))
+    }
+
+    pub fn zero(self) -> Value {
+        Value(api::ConstNull(self.0))
+    }
+
+    /// A constant of this floating-point type.
+    pub fn real(self, value: f64) -> Value {
+        Value(api::ConstReal(self.0, value))
+    }
+
+    /// A constant of this pointer type.
+    pub fn address(self, value: u64) -> Value {
+        let long = Type(api::IntTypeInContext(api::GetTypeContext(self.0), 64));
+        Value(api::ConstIntToPtr(long.constant(value).0, self.0))
     }
 
     /// A constant of this integer type.

@@ -3,6 +3,7 @@
 use super::api::{self, Ref};
 use super::support::{chain, copy_text, take_message};
 use super::{Instruction, Opcode, Type, TypeKind, Value, ValueKind};
+use num_bigint::BigInt;
 use std::collections::HashSet;
 
 impl Value {
@@ -119,22 +120,33 @@ impl Value {
         Some((value << spare) as i64 >> spare)
     }
 
-    /// The bits of a scalar literal.
-    pub fn literal_bits(self) -> Option<u128> {
+    /// The value of a floating-point literal, if a `double` holds it exactly.
+    pub fn real(self) -> Option<f64> {
+        let is_real = self.ty().is_real() || self.ty().kind() == TypeKind::LongDouble;
+        (is_real && self.kind() == ValueKind::Literal).then_some(())?;
+        let mut loses = 0;
+        Some(api::ConstRealGetDouble(self.0, &mut loses)).filter(|_| loses == 0)
+    }
+
+    /// The bits of a scalar literal, 64 at a time and the lowest first.
+    pub fn literal_bits(self) -> Option<Vec<u64>> {
         let as_integer = |bits| {
             let ty = api::IntTypeInContext(self.context(), bits);
-            Value(api::ConstBitCast(self.0, ty)).integer().map(u128::from)
+            Value(api::ConstBitCast(self.0, ty)).literal_bits()
         };
         match self.ty().kind() {
             _ if self.kind() != ValueKind::Literal => None,
-            TypeKind::Pointer => Some(0),
+            TypeKind::Pointer => Some(vec![0]),
+            TypeKind::Half | TypeKind::BFloat => as_integer(16),
             TypeKind::Float => as_integer(32),
             TypeKind::Double => as_integer(64),
-            TypeKind::Integer(..=64) => self.integer().map(u128::from),
+            TypeKind::Integer(..=64) => Some(vec![self.integer()?]),
             // The C interface gives wider integers only as text, such as `i128 -1`.
-            TypeKind::Integer(bits @ ..=128) => {
-                let value: i128 = self.to_string().rsplit(' ').next()?.parse().ok()?;
-                Some(value as u128 & u128::MAX >> (128 - bits))
+            TypeKind::Integer(bits) => {
+                let value: BigInt = self.to_string().rsplit(' ').next()?.parse().ok()?;
+                let (_, mut limbs) = (value & ((BigInt::from(1) << bits) - 1_u8)).to_u64_digits();
+                limbs.resize(bits.div_ceil(64) as usize, 0);
+                Some(limbs)
             }
             _ => None,
         }

@@ -21,9 +21,10 @@ impl Sign {
 /// `left operator right` for integers of any width.
 pub fn compare(scalar: Scalar, sign: Sign, left: &str, operator: &str, right: &str) -> String {
     let (left, right) = (sign.apply(scalar, left), sign.apply(scalar, right));
+    let ty = scalar.name();
     match (scalar, sign) {
-        (Scalar::Wide(_), Sign::Signed) => format!("wide_scmp({left}, {right}) {operator} 0"),
-        (Scalar::Wide(_), Sign::Unsigned) => format!("wide_ucmp({left}, {right}) {operator} 0"),
+        (Scalar::Wide(_), Sign::Signed) => format!("{ty}_scmp({left}, {right}) {operator} 0"),
+        (Scalar::Wide(_), Sign::Unsigned) => format!("{ty}_ucmp({left}, {right}) {operator} 0"),
         _ => format!("{left} {operator} {right}"),
     }
 }
@@ -41,16 +42,16 @@ pub fn integer_operation(
         return format!("{left} {operator} {right}");
     }
     // The prelude names its functions as LLVM does.
-    let function = format!("{opcode:?}").to_lowercase();
+    let function = format!("{}_{opcode:?}", scalar.name()).to_lowercase();
     let is_shift = matches!(opcode, Opcode::Shl | Opcode::LShr | Opcode::AShr);
     let is_signed = matches!(opcode, Opcode::SDiv | Opcode::SRem | Opcode::AShr)
         || (may_not_overflow && !is_shift && matches!(scalar, Scalar::Integer(32 | 64)));
     let sign = if is_signed { Sign::Signed } else { Sign::Unsigned };
     let left = sign.apply(scalar, left);
     scalar.wrap(&match (scalar, is_shift) {
-        (Scalar::Wide(_), true) => format!("wide_{function}({left}, (uint)({right}).x)"),
+        (Scalar::Wide(_), true) => format!("{function}({left}, (uint)({right}).s0)"),
         (Scalar::Wide(_), false) => {
-            format!("wide_{function}({left}, {})", sign.apply(scalar, right))
+            format!("{function}({left}, {})", sign.apply(scalar, right))
         }
         (_, true) => format!("{left} {operator} {}", scalar.unsigned(right)),
         (_, false) => format!("{left} {operator} {}", sign.apply(scalar, right)),
@@ -87,7 +88,8 @@ pub fn binary(value: Value, left: &Operand, right: &Operand) -> Option<String> {
     }
     let is_exact = value.as_instruction().is_some_and(|it| it.has_no_signed_wrap());
     // OpenCL's shifts promise nothing about overflow, so this one goes back to a product.
-    let small_shift = value.operand(1).integer().filter(|&by| by < u64::from(scalar.bits() - 1));
+    let small_shift =
+        value.operand(1).integer().filter(|&by| by < u64::from(scalar.bits().min(64) - 1));
     Some(match (opcode, small_shift) {
         (Opcode::Shl, Some(by)) if is_exact => {
             integer_operation(scalar, Opcode::Mul, true, &left.text, &scalar.literal(1 << by))

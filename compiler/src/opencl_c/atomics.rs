@@ -4,7 +4,7 @@
 use super::arithmetic::{Sign, compare, integer_operation};
 use super::common::{Result, space_name, unsupported};
 use super::function::Printer;
-use super::scalar::Scalar;
+use super::scalar::{Operand, Scalar};
 use crate::Refusal;
 use crate::analysis::placement::Space;
 use crate::llvm::{AtomicOperation, Instruction, Opcode};
@@ -153,7 +153,7 @@ impl Update {
         let (scalar, (word, _)) = (self.scalar, self.scalar.working_types());
         let skew =
             if scalar.bits() < 32 { format!("(uint)(size_t){address} % 4") } else { "0".into() };
-        let mask = Scalar::Integer(scalar.bits()).literal((1 << scalar.bits()) - 1);
+        let mask = Scalar::Integer(scalar.bits()).low_bits(scalar.bits());
         let new = scalar.encode(&format!("({})({})", scalar.name(), self.new));
         let leave = if self.is_extremum {
             " if (OMPZC_SEED_WITH_LOAD && next == guess) break;"
@@ -174,6 +174,8 @@ impl Update {
 fn combine(operation: AtomicOperation, scalar: Scalar, value: &str) -> Option<String> {
     use AtomicOperation::*;
     let integer = |opcode| integer_operation(scalar, opcode, false, "old", value);
+    let [old_real, real] =
+        ["old", value].map(|text| Operand { scalar, text: text.into() }.widened());
     let keep_if = |sign, operator| {
         format!("{} ? old : {value}", compare(scalar, sign, "old", operator, value))
     };
@@ -189,10 +191,10 @@ fn combine(operation: AtomicOperation, scalar: Scalar, value: &str) -> Option<St
         Min => keep_if(Sign::Signed, "<"),
         UMax => keep_if(Sign::Unsigned, ">"),
         UMin => keep_if(Sign::Unsigned, "<"),
-        FAdd => format!("old + {value}"),
-        FSub => format!("old - {value}"),
-        FMax => format!("fmax(old, {value})"),
-        FMin => format!("fmin(old, {value})"),
+        FAdd => scalar.narrowed(format!("{old_real} + {real}")),
+        FSub => scalar.narrowed(format!("{old_real} - {real}")),
+        FMax => scalar.narrowed(format!("fmax({old_real}, {real})")),
+        FMin => scalar.narrowed(format!("fmin({old_real}, {real})")),
         Other => return None,
     })
 }

@@ -1,6 +1,6 @@
 //! Calls: of the program's functions, of built-ins and of intrinsics. Any other is refused.
 
-use super::common::{Result, unsupported};
+use super::common::{Result, amd_only, unsupported};
 use super::function::{Printer, context_name};
 use super::llvm_intrinsics;
 use super::scalar::{Operand, Scalar};
@@ -16,15 +16,10 @@ use ompzc_loader::opencl_image::{Hidden, LAST_TEAM_FINISHES_MACRO, THREADS_MACRO
 impl Printer<'_> {
     pub(super) fn call(&self, call: Instruction) -> Result<Vec<String>> {
         let Some(callee) = call.callee() else {
-            return Err(Refusal::new(match crate::analysis::calls::is_indirect(call) {
-                true => "OpenCL has no function pointers, and this call's target is not known",
-                false if call.called().is_some_and(|it| it.to_string().contains(" asm ")) => {
-                    "a kernel cannot have inline assembly"
-                }
-                false => {
-                    "OpenCL has no function pointers, and this call's target is not a function"
-                }
-            }));
+            return Err(match call.called().is_some_and(|it| it.to_string().contains(" asm ")) {
+                true => Refusal::new("a kernel cannot have inline assembly"),
+                false => unknown_target(),
+            });
         };
         if let Some(&instance) = self.instance.callees.get(&call) {
             return self.call_of_instance(call, instance);
@@ -75,7 +70,9 @@ impl Printer<'_> {
             return Err(unknown_function(&callee.name()));
         }
         let first = *call.arguments().first().ok_or_else(|| unsupported(*call))?;
-        let whole = llvm_intrinsics::reduce_lanes(intrinsic, self.parts(first)?);
+        let lanes =
+            (0..first.ty().lanes().unwrap_or(0) as usize).map(|lane| self.lane(first, lane));
+        let whole = llvm_intrinsics::reduce_lanes(intrinsic, lanes.collect::<Result<_>>()?);
         if let Some(whole) = whole.or(self.whole_operation(call)?) {
             return Ok(vec![whole]);
         }
@@ -96,7 +93,9 @@ impl Printer<'_> {
             .collect::<Result<Vec<_>>>()?;
         let all: Vec<_> =
             (0..lanes[0].len()).flat_map(|at| lanes.iter().map(move |it| it[at].clone())).collect();
-        if all.len() == results.len() { Ok(all) } else { Err(unsupported(*call)) }
+        let is_whole = all.len() == results.len();
+        let narrowed = results.iter().zip(all).map(|(leaf, text)| leaf.scalar.narrowed(text));
+        is_whole.then(|| narrowed.collect()).ok_or_else(|| unsupported(*call))
     }
 
     fn intrinsic(&self, call: Instruction, intrinsic: Intrinsic) -> Result<Vec<String>> {
@@ -123,6 +122,8 @@ impl Printer<'_> {
             LastTeamFinishes => LAST_TEAM_FINISHES_MACRO.into(),
             ShuffleDown => format!("ompzc_shuffle_down({}, {})", argument(0)?, argument(1)?),
             Scratch | Report => hidden(Hidden::Scratch),
+            Heap => format!("globals + {}", self.layout.table.bytes),
+            Clock => "ompzc_clock()".into(),
             ArenaBytes => hidden(Hidden::ArenaBytes),
             ThreadRecord => format!("arena + {}", self.entry.placement.arena_bytes),
             Stack => format!("arena + {}", self.entry.stack_at()),
@@ -130,7 +131,7 @@ impl Printer<'_> {
             TeamRecords => {
                 format!("scratch + {}", self.plan.scratch.unwrap_or_default().team_records_at())
             }
-            _ => return Err(too_late()),
+            _ => return Err(unknown_target()),
         };
         self.assign(call, &[text])
     }
@@ -152,13 +153,13 @@ impl Printer<'_> {
 fn call_builtin(name: &str, arguments: &[Operand]) -> String {
     let text = |each: &Operand| match each.scalar {
         Scalar::Integer(_) => each.scalar.signed(&each.text),
-        _ => each.text.clone(),
+        _ => each.clone().widened().text,
     };
     format!("{name}({})", arguments.iter().map(text).collect::<Vec<_>>().join(", "))
 }
 
-fn too_late() -> Refusal {
-    Refusal::new("OpenCL has no function pointers, and this call's target is known too late")
+fn unknown_target() -> Refusal {
+    Refusal::new("ompzc cannot tell which function this statement calls")
 }
 
 fn unknown_function(name: &str) -> Refusal {
@@ -167,10 +168,25 @@ fn unknown_function(name: &str) -> Refusal {
         "printf" => "this `printf` needs a literal format that matches its arguments, \
                      without `%n`, `%L`, `%ls` or numbered arguments"
             .into(),
-        _ if name.starts_with("__ompzc_") || name.starts_with("ompzc.") => return too_late(),
-        _ if name.starts_with("__kmpc_") || name.starts_with("omp_") => {
-            format!("the device runtime does not have {quoted}")
+        _ if name.starts_with("__ompzc_") || name.starts_with("ompzc.") => return unknown_target(),
+        "__kmpc_task_allow_completion_event" => {
+            "a kernel's task cannot have a `detach` clause".into()
         }
+        _ if name.starts_with("__kmpc_") || name.starts_with("__tgt_") => {
+            "kernels cannot have this OpenMP construct, or one of its clauses".into()
+        }
+        _ if name.starts_with("__cxa_guard_") => {
+            "a kernel cannot initialise a function's static variable at run time".into()
+        }
+        _ if name.starts_with("__cxa_") || name == "__dynamic_cast" => {
+            "kernels have no exceptions and no run-time type information".into()
+        }
+        _ if name.starts_with("__ockl_") => return amd_only(name),
+        _ if name.starts_with("__ocml_") => {
+            let stem = name["__ocml_".len()..].rsplit_once('_').map_or(name, |it| it.0);
+            format!("kernels do not have the maths function `{stem}`")
+        }
+        _ if name.starts_with("omp_") => format!("the device runtime does not have {quoted}"),
         _ => format!("{quoted} is not defined for the device"),
     })
 }

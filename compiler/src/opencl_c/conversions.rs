@@ -1,6 +1,7 @@
 //! Casts that keep a value, and casts that keep its bits.
 
 use super::scalar::{Operand, Scalar};
+use super::wide_integers;
 use crate::llvm::Opcode;
 
 /// Up to 64 bits of a larger value, as an unsigned expression.
@@ -10,23 +11,19 @@ struct Piece {
     bits: u32,
 }
 
-pub fn convert(
-    opcode: Opcode,
-    Operand { scalar: from, text }: &Operand,
-    to: Scalar,
-) -> Option<String> {
-    use Scalar::{Integer, Wide};
+/// The result has the widened type of `to`.
+pub fn convert(opcode: Opcode, operand: &Operand, to: Scalar) -> Option<String> {
+    let Operand { scalar: from, text } = operand;
     let (unsigned, signed) = to.working_types();
     Some(match (opcode, from, to) {
-        (Opcode::Trunc, Wide(_), Integer(_)) => to.wrap(&format!("({text}).x")),
-        (Opcode::Trunc, ..) => to.wrap(text),
-        (Opcode::ZExt, Integer(_), Wide(_)) => format!("(wide)((ulong){text}, 0UL)"),
-        (Opcode::ZExt, Wide(_), _) => text.clone(),
-        (Opcode::SExt, Integer(_), Wide(_)) => {
-            to.wrap(&format!("wide_ashr((wide)(0UL, (ulong)(long){}), 64)", from.signed(text)))
+        (Opcode::FpTrunc, Scalar::Double, Scalar::Half | Scalar::BFloat) => {
+            format!("short_real_via_float({text})")
         }
-        (Opcode::SExt, Wide(_), _) => to.wrap(&from.signed(text)),
-        (_, Wide(_), _) | (_, _, Wide(_)) => return None,
+        (_, _, Scalar::Half | Scalar::BFloat) => convert(opcode, operand, Scalar::Float)?,
+        (_, Scalar::Wide(_), _) | (_, _, Scalar::Wide(_)) => {
+            wide_integers::convert(opcode, *from, text, to)?
+        }
+        (Opcode::Trunc, ..) => to.wrap(text),
         (Opcode::SExt, ..) => to.wrap(&format!("({signed}){}", from.signed(text))),
         (Opcode::FpToSi, ..) => to.wrap(&format!("({signed}){text}")),
         (Opcode::FpToUi, ..) => to.wrap(&format!("({unsigned}){text}")),
@@ -60,10 +57,14 @@ pub fn reinterpret(
 
 fn split(scalar: Scalar, text: &str, start: u32) -> Vec<Piece> {
     match scalar {
-        Scalar::Wide(bits) => vec![
-            Piece { text: format!("({text}).x"), start, bits: 64 },
-            Piece { text: format!("({text}).y"), start: start + 64, bits: bits - 64 },
-        ],
+        Scalar::Wide(bits) => {
+            let piece = |(at, text): (u32, String)| Piece {
+                text,
+                start: start + at,
+                bits: (bits - at).min(64),
+            };
+            (0..).step_by(64).zip(scalar.limbs(text)).map(piece).collect()
+        }
         _ => vec![Piece { text: scalar.encode(text), start, bits: scalar.bits() }],
     }
 }
@@ -83,19 +84,9 @@ fn join(scalar: Scalar, pieces: &[Piece], start: u32) -> String {
     };
     match scalar {
         Scalar::Wide(bits) => {
-            scalar.wrap(&format!("(wide)({}, {})", word(start, 64), word(start + 64, bits - 64)))
+            let limbs = (0..bits).step_by(64).map(|at| word(start + at, (bits - at).min(64)));
+            scalar.wrap(&scalar.of_limbs(limbs.collect()))
         }
         _ => scalar.decode(&word(start, scalar.bits())),
     }
-}
-
-/// For integers that are not one of OpenCL's: byte `index` of a value.
-pub fn byte_of(scalar: Scalar, text: &str, index: u32) -> String {
-    join(Scalar::Integer(8), &split(scalar, text, 0), index * 8)
-}
-
-pub fn from_bytes(scalar: Scalar, bytes: impl Iterator<Item = String>) -> String {
-    let pieces: Vec<_> =
-        (0..).zip(bytes).map(|(at, text)| Piece { text, start: at * 8, bits: 8 }).collect();
-    join(scalar, &pieces, 0)
 }

@@ -3,6 +3,7 @@
 use super::common::{Result, space_name};
 use super::types::Vector;
 use super::types::leaves;
+use crate::Refusal;
 use crate::analysis::needs::Context;
 use crate::analysis::placement::{Home, Instance, Space};
 use crate::analysis::variant::{Entry, Plan};
@@ -139,7 +140,8 @@ impl<'a> Printer<'a> {
         self.instance.function.module()
     }
 
-    pub fn print(&self) -> Result<String> {
+    /// Adds to `refusals` each statement that it has to leave out.
+    pub fn print(&self, refusals: &mut Vec<Refusal>) -> String {
         let function = self.instance.function;
         let mut lines = Vec::new();
         for object in &self.entry.placement.objects {
@@ -160,9 +162,12 @@ impl<'a> Printer<'a> {
             for instruction in
                 block.instructions().into_iter().filter(|it| !it.is(&[Opcode::Alloca]))
             {
-                let located = |refusal: crate::Refusal| refusal.at(instruction);
-                lines.extend(self.declarations(instruction).map_err(located)?);
-                for statement in self.statements(instruction).map_err(located)? {
+                let printed = self.statements(instruction).and_then(|it| {
+                    lines.extend(self.declarations(instruction)?);
+                    Ok(it)
+                });
+                let printed = printed.map_err(|refusal| refusals.push(refusal.at(instruction)));
+                for statement in printed.unwrap_or_default() {
                     statements.extend([
                         if statement.starts_with('#') { "" } else { "  " },
                         &statement,
@@ -172,8 +177,8 @@ impl<'a> Printer<'a> {
             }
         }
         let declarations: String = lines.iter().map(|line| format!("  {line}\n")).collect();
-        let head = self.head().map_err(|refusal| refusal.at(function.entry().terminator()))?;
-        Ok(format!("{head} {{\n{declarations}{statements}}}\n"))
+        let head = self.head().map_err(|it| refusals.push(it.at(function.entry().terminator())));
+        format!("{} {{\n{declarations}{statements}}}\n", head.unwrap_or_default())
     }
 
     fn head(&self) -> Result<String> {

@@ -1,7 +1,7 @@
 //! A variant's source: its functions, and the kernels that call them.
 
-use super::common::Result;
 use super::function::{Printer, context_name, object_name};
+use crate::Refusal;
 use crate::analysis::calls::with_callers;
 use crate::analysis::flow::Flow;
 use crate::analysis::needs::Context;
@@ -18,9 +18,11 @@ use ompzc_loader::opencl_image::{
 /// misjudges loops within loops, and then computes wrong answers.
 const DISGUISE: &str = "get_local_id(0) < get_local_size(0)";
 
-pub fn source(plan: &Plan, layout: &Layout) -> Result<String> {
+/// Fails with all that it cannot print.
+pub fn source(plan: &Plan, layout: &Layout) -> Result<String, Vec<Refusal>> {
+    let mut refusals = Vec::new();
     let main = Kernel { plan, entry: &plan.main, body: "region" };
-    let mut text = main.functions(layout)?;
+    let mut text = main.functions(layout, &mut refusals);
     let root = plan.main.placement.root().function;
     match plan.shape {
         Shape::Flat => {
@@ -51,12 +53,15 @@ pub fn source(plan: &Plan, layout: &Layout) -> Result<String> {
     }
     if let Some(entry) = &plan.finish {
         let finish = Kernel { plan, entry, body: "finish" };
-        text +=
-            &format!("\n#if !{}\n{}", image::LAST_TEAM_FINISHES_MACRO, finish.functions(layout)?);
+        text += &format!(
+            "\n#if !{}\n{}",
+            image::LAST_TEAM_FINISHES_MACRO,
+            finish.functions(layout, &mut refusals)
+        );
         // Intel's CPU driver loses narrow values when it runs these work-items in lanes.
         text += &format!("{}#endif\n", finish.definition("VECTORISED ", image::FINISH_ENTRY, None));
     }
-    Ok(text)
+    if refusals.is_empty() { Ok(text) } else { Err(refusals) }
 }
 
 struct Kernel<'a> {
@@ -67,16 +72,17 @@ struct Kernel<'a> {
 }
 
 impl Kernel<'_> {
-    fn functions(&self, layout: &Layout) -> Result<String> {
+    fn functions(&self, layout: &Layout, refusals: &mut Vec<Refusal>) -> String {
         let placement = &self.entry.placement;
         let print = |index: usize| {
-            Printer::new(self.plan, self.entry, layout, self.body, index).print().map_err(
-                |refusal| {
-                    with_callers(refusal, placement.instances[index].function, &placement.functions)
-                },
-            )
+            let (function, mut own) = (placement.instances[index].function, Vec::new());
+            let text =
+                Printer::new(self.plan, self.entry, layout, self.body, index).print(&mut own);
+            refusals
+                .extend(own.into_iter().map(|it| with_callers(it, function, &placement.functions)));
+            text
         };
-        Ok((0..placement.instances.len()).map(print).collect::<Result<Vec<_>>>()?.join("\n"))
+        (0..placement.instances.len()).map(print).collect::<Vec<_>>().join("\n")
     }
 
     /// `test` says which work-items run.

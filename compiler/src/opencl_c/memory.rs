@@ -1,11 +1,12 @@
 //! Addresses, loads, stores and block operations.
 
-use super::common::{Result, unsupported};
-use super::conversions::{byte_of, from_bytes};
+use super::common::Result;
+use super::conversions::reinterpret;
 use super::function::Printer;
-use super::scalar::Scalar;
+use super::scalar::{Operand, Scalar};
 use super::types::Vector;
 use super::types::{Leaf, leaves};
+use crate::Refusal;
 use crate::llvm::{Instruction, Type, Value};
 
 /// The memory that a load or store touches.
@@ -32,9 +33,21 @@ impl Access {
         Some(format!("*({} any_{} *){}", self.qualifiers, vector.name(), self.base))
     }
 
-    fn bytes(&self, leaf: Leaf) -> impl Iterator<Item = String> {
-        let count = leaf.scalar.bits().div_ceil(8).into();
-        (0..count).map(move |index: u64| self.place(Scalar::Integer(8), leaf.offset + index))
+    /// Its scalars, in the runs that are packed bit by bit. Only a vector's lanes share one.
+    fn runs(&self, ty: Type) -> std::slice::Chunks<'_, Leaf> {
+        let is_packed = ty.lanes().is_some() && !is_native(self.leaves[0].scalar);
+        self.leaves.chunks(if is_packed { self.leaves.len() } else { 1 })
+    }
+
+    /// The places that a run takes: itself if OpenCL has its type, or else its bytes.
+    fn places(&self, run: &[Leaf]) -> Vec<Operand> {
+        let (scalar, count) = match run[0].scalar {
+            native if is_native(native) => (native, 1),
+            other => (Scalar::Integer(8), (run.len() as u64 * u64::from(other.bits())).div_ceil(8)),
+        };
+        (0..count)
+            .map(|at| Operand { scalar, text: self.place(scalar, run[0].offset + at) })
+            .collect()
     }
 }
 
@@ -70,10 +83,11 @@ impl Printer<'_> {
 
     fn access(&self, instruction: Instruction, address: Value, ty: Type) -> Result<Access> {
         let leaves = leaves(self.module(), ty)?;
-        // Such vectors are packed bit by bit, and such pointers have 32 bits in LLVM's layout.
-        let is_packed = ty.lanes().is_some() && !is_native(leaves[0].scalar);
-        if is_packed || (ty.is_pointer() && self.module().size_of(ty) != 8) {
-            return Err(unsupported(*instruction));
+        // Such a pointer has 32 bits in LLVM's layout.
+        if ty.is_pointer() && self.module().size_of(ty) != 8 {
+            return Err(Refusal::new(
+                "kernels cannot store a pointer that has one of AMD's address spaces",
+            ));
         }
         let volatile =
             if instruction.is_volatile() || instruction.is_atomic() { "volatile " } else { "" };
@@ -91,11 +105,11 @@ impl Printer<'_> {
         if let Some(place) = access.vector_place(load.ty()) {
             return Ok(vec![place]);
         }
-        let read = |&leaf: &Leaf| match is_native(leaf.scalar) {
-            true => access.place(leaf.scalar, leaf.offset),
-            false => from_bytes(leaf.scalar, access.bytes(leaf)),
+        let read = |run: &[Leaf]| match &access.places(run)[..] {
+            [whole] if whole.scalar == run[0].scalar => vec![whole.text.clone()],
+            bytes => reinterpret(bytes.iter().cloned(), run.iter().map(|leaf| leaf.scalar)),
         };
-        Ok(access.leaves.iter().map(read).collect())
+        Ok(access.runs(load.ty()).flat_map(read).collect())
     }
 
     pub(super) fn store(&self, store: Instruction) -> Result<Vec<String>> {
@@ -104,14 +118,24 @@ impl Printer<'_> {
         if let Some(place) = access.vector_place(value.ty()) {
             return Ok(vec![format!("{place} = {};", self.wholes(value)?.concat())]);
         }
-        let write = |(&leaf, text): (&Leaf, String)| match is_native(leaf.scalar) {
-            true => vec![format!("{} = {text};", access.place(leaf.scalar, leaf.offset))],
-            false => (0..)
-                .zip(access.bytes(leaf))
-                .map(|(index, place)| format!("{place} = {};", byte_of(leaf.scalar, &text, index)))
-                .collect(),
+        let mut parts = self.parts(value)?.into_iter();
+        let write = |run: &[Leaf]| {
+            let places = access.places(run);
+            let own = run
+                .iter()
+                .zip(&mut parts)
+                .map(|(leaf, text)| Operand { scalar: leaf.scalar, text });
+            let values = match is_native(run[0].scalar) {
+                true => own.map(|it| it.text).collect(),
+                false => reinterpret(own, places.iter().map(|it| it.scalar)),
+            };
+            places
+                .iter()
+                .zip(values)
+                .map(|(place, value)| format!("{place} = {value};"))
+                .collect::<Vec<_>>()
         };
-        Ok(access.leaves.iter().zip(self.parts(value)?).flat_map(write).collect())
+        Ok(access.runs(value.ty()).flat_map(write).collect())
     }
 
     /// `memcpy`, `memmove` or `memset`: whole units first, then the bytes that are left.

@@ -17,7 +17,20 @@ mod scalar;
 mod types;
 mod values;
 mod vectors;
+mod wide_integers;
 
 pub use kernel::source;
 
-pub const PRELUDE: &str = include_str!("prelude.cl");
+/// Each part of the prelude, with the words by which a source shows that it needs it.
+const PRELUDE: [(&[&str], &str); 4] = [
+    (&[""], include_str!("prelude.cl")),
+    (&["wide", "huge"], include_str!("wide.cl")),
+    (&["huge"], include_str!("huge.cl")),
+    (&["short_real_"], include_str!("short_reals.cl")),
+];
+
+/// What must go before each of these sources.
+pub fn prelude(sources: &[&str]) -> String {
+    let is_needed = |word: &&str| sources.iter().any(|source| source.contains(word));
+    PRELUDE.iter().filter(|(words, _)| words.iter().any(is_needed)).map(|&(_, part)| part).collect()
+}

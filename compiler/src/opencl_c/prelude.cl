@@ -34,6 +34,9 @@
 #ifndef ompzc_spare_barrier
 #define ompzc_spare_barrier()
 #endif
+#ifndef ompzc_clock
+#define ompzc_clock() 0UL
+#endif
 #ifndef OMPZC_THREADS
 #define OMPZC_THREADS 128
 #endif
@@ -72,44 +75,6 @@ MEMORY_TYPES(pointer)
 NUMBER_TYPES(double)
 #endif
 
-// Integers of 65 to 128 bits: x is the low half.
-typedef ulong2 wide;
-INLINE wide wide_add(wide a, wide b) { return (wide)(a.x + b.x, a.y + b.y + (a.x + b.x < a.x)); }
-INLINE wide wide_sub(wide a, wide b) { return (wide)(a.x - b.x, a.y - b.y - (a.x < b.x)); }
-INLINE wide wide_mul(wide a, wide b) {
-  return (wide)(a.x * b.x, mul_hi(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-INLINE wide wide_shl(wide a, uint n) {
-  return n == 0 ? a : n < 64 ? (wide)(a.x << n, a.y << n | a.x >> (64 - n)) : (wide)(0, a.x << n);
-}
-INLINE wide wide_lshr(wide a, uint n) {
-  return n == 0 ? a : n < 64 ? (wide)(a.x >> n | a.y << (64 - n), a.y >> n) : (wide)(a.y >> n, 0);
-}
-INLINE wide wide_sign(wide a) { return (wide)((ulong)((long)a.y >> 63)); }
-INLINE wide wide_ashr(wide a, uint n) { return wide_lshr(a ^ wide_sign(a), n) ^ wide_sign(a); }
-INLINE wide wide_negate_if(wide a, wide sign) { return wide_sub(a ^ sign, sign); }
-INLINE wide wide_abs(wide a) { return wide_negate_if(a, wide_sign(a)); }
-INLINE int wide_ucmp(wide a, wide b) {
-  return a.y != b.y ? (a.y < b.y ? -1 : 1) : (a.x > b.x) - (a.x < b.x);
-}
-INLINE int wide_scmp(wide a, wide b) {
-  return wide_ucmp(a ^ (wide)(0, 1UL << 63), b ^ (wide)(0, 1UL << 63));
-}
-NOINLINE wide wide_udiv(wide a, wide b) {
-  wide quotient = (wide)(0);
-  for (int bit = 127; bit >= 0; bit--) {
-    if (wide_ucmp(wide_lshr(a, bit), b) < 0) continue;
-    a = wide_sub(a, wide_shl(b, bit));
-    quotient |= wide_shl((wide)(1, 0), bit);
-  }
-  return quotient;
-}
-INLINE wide wide_sdiv(wide a, wide b) {
-  return wide_negate_if(wide_udiv(wide_abs(a), wide_abs(b)), wide_sign(a ^ b));
-}
-INLINE wide wide_urem(wide a, wide b) { return wide_sub(a, wide_mul(wide_udiv(a, b), b)); }
-INLINE wide wide_srem(wide a, wide b) { return wide_sub(a, wide_mul(wide_sdiv(a, b), b)); }
-
 // Narrower operands are shifted to the top of a ulong first.
 INLINE bool uadd_overflows(ulong a, ulong b) { return a + b < a; }
 INLINE bool usub_overflows(ulong a, ulong b) { return a < b; }
@@ -134,3 +99,7 @@ INLINE uint float_class(bool negative, ulong magnitude, ulong infinity, uint fra
   uint rank = magnitude == infinity ? 3 : magnitude >> fraction ? 2 : magnitude != 0;
   return negative ? 32 >> rank : 64 << rank;
 }
+
+// Unlike fmin and fmax, these give a NaN for a NaN, and order the two zeros.
+#define real_minimum(a, b) (isnan(a) || (a) < (b) || ((a) == (b) && signbit(a)) ? (a) : (b))
+#define real_maximum(a, b) (isnan(a) || (a) > (b) || ((a) == (b) && !signbit(a)) ? (a) : (b))

@@ -8,8 +8,11 @@ use crate::llvm::{Type, TypeKind};
 pub enum Scalar {
     /// Up to 64 bits.
     Integer(u32),
-    /// 65 to 128 bits.
+    /// 65 to 1024 bits.
     Wide(u32),
+    /// These two are held as their bits.
+    Half,
+    BFloat,
     Float,
     Double,
     Pointer,
@@ -28,28 +31,59 @@ impl std::fmt::Display for Operand {
     }
 }
 
+impl Operand {
+    /// A short real as a `float`, and any other as it is.
+    pub fn widened(self) -> Self {
+        let Some(format) = self.scalar.short_format() else { return self };
+        Self { scalar: Scalar::Float, text: format!("short_real_from_{format}({self})") }
+    }
+}
+
 impl Scalar {
     pub fn of(ty: Type) -> Result<Self> {
         match ty.kind() {
             TypeKind::Integer(bits @ ..=64) => Ok(Self::Integer(bits)),
-            TypeKind::Integer(bits @ ..=128) => Ok(Self::Wide(bits)),
+            TypeKind::Integer(bits @ ..=1024) => Ok(Self::Wide(bits)),
             TypeKind::Float => Ok(Self::Float),
             TypeKind::Double => Ok(Self::Double),
             TypeKind::Pointer => Ok(Self::Pointer),
-            _ => {
-                let name = match ty.to_string().as_str() {
-                    "x86_fp80" | "fp128" => "long double".into(),
-                    "half" => "_Float16".into(),
-                    other => other.to_owned(),
-                };
-                Err(Refusal::new(format!("kernels cannot compute with the type `{name}`")))
+            TypeKind::Half => Ok(Self::Half),
+            TypeKind::BFloat => Ok(Self::BFloat),
+            TypeKind::LongDouble => {
+                Err(Refusal::new("kernels cannot compute with `long double`; use `double`"))
             }
+            TypeKind::Integer(bits) => {
+                Err(Refusal::new(format!("kernels cannot compute with integers of {bits} bits")))
+            }
+            _ => Err(Refusal::new("this statement has a value of a type that kernels lack")),
+        }
+    }
+
+    fn short_format(self) -> Option<&'static str> {
+        match self {
+            Self::Half => Some("half"),
+            Self::BFloat => Some("bfloat"),
+            _ => None,
+        }
+    }
+
+    /// The type in which it is computed.
+    pub fn widened(self) -> Self {
+        if self.short_format().is_some() { Self::Float } else { self }
+    }
+
+    /// A value of this type, from an expression of its [`Self::widened`] one.
+    pub fn narrowed(self, expression: String) -> String {
+        match self.short_format() {
+            Some(format) => format!("short_real_to_{format}({expression})"),
+            None => expression,
         }
     }
 
     pub fn bits(self) -> u32 {
         match self {
             Self::Integer(bits) | Self::Wide(bits) => bits,
+            Self::Half | Self::BFloat => 16,
             Self::Float => 32,
             Self::Double | Self::Pointer => 64,
         }
@@ -60,10 +94,11 @@ impl Scalar {
         match self {
             Self::Integer(1) => "bool",
             Self::Integer(..=8) => "uchar",
-            Self::Integer(..=16) => "ushort",
+            Self::Integer(..=16) | Self::Half | Self::BFloat => "ushort",
             Self::Integer(..=32) => "uint",
             Self::Integer(_) => "ulong",
-            Self::Wide(_) => "wide",
+            Self::Wide(..=128) => "wide",
+            Self::Wide(_) => "huge",
             Self::Float => "float",
             Self::Double => "double",
             Self::Pointer => "pointer",
@@ -75,11 +110,46 @@ impl Scalar {
         if self.bits() <= 32 { ("uint", "int") } else { ("ulong", "long") }
     }
 
-    pub fn literal(self, bits: u128) -> String {
+    /// The bits of a wide integer's OpenCL type.
+    fn capacity(self) -> u32 {
+        if self.bits() <= 128 { 128 } else { 1024 }
+    }
+
+    /// Its bits as `ulong`s, the lowest first.
+    pub fn limbs(self, value: &str) -> Vec<String> {
         match self {
-            Self::Integer(..=32) => format!("{bits}U"),
+            Self::Wide(bits) => {
+                (0..bits.div_ceil(64)).map(|at| format!("({value}).s{at:x}")).collect()
+            }
+            _ => vec![format!("(ulong){}", self.encode(value))],
+        }
+    }
+
+    /// A wide integer. Limbs that are missing are zero.
+    pub fn of_limbs(self, mut limbs: Vec<String>) -> String {
+        limbs.resize(self.capacity() as usize / 64, "0UL".into());
+        format!("(({})({}))", self.name(), limbs.join(", "))
+    }
+
+    pub fn long_literal(self, limbs: &[u64]) -> String {
+        match self {
+            Self::Wide(_) => self.of_limbs(limbs.iter().map(|limb| format!("{limb}UL")).collect()),
+            _ => self.literal(limbs[0]),
+        }
+    }
+
+    /// The integer whose lowest `count` bits are set.
+    pub fn low_bits(self, count: u32) -> String {
+        let limb =
+            |at: u32| u64::MAX.unbounded_shr(64_u32.saturating_sub(count.saturating_sub(64 * at)));
+        self.long_literal(&(0..self.bits().div_ceil(64)).map(limb).collect::<Vec<_>>())
+    }
+
+    pub fn literal(self, bits: u64) -> String {
+        match self {
+            Self::Integer(..=32) | Self::Half | Self::BFloat => format!("{bits}U"),
             Self::Integer(_) => format!("{bits}UL"),
-            Self::Wide(_) => format!("(wide)({}UL, {}UL)", bits as u64, bits >> 64),
+            Self::Wide(_) => self.long_literal(&[bits]),
             Self::Float => format!("as_float({bits:#x}U)"),
             Self::Double => format!("as_double({bits:#x}UL)"),
             Self::Pointer => "0".into(),
@@ -101,7 +171,10 @@ impl Scalar {
             Self::Integer(8) => format!("(int)(char){value}"),
             Self::Integer(16) => format!("(int)(short){value}"),
             Self::Integer(32 | 64) => format!("({signed}){value}"),
-            Self::Wide(bits) => format!("wide_ashr(wide_shl({value}, {0}), {0})", 128 - bits),
+            Self::Wide(bits) if bits == self.capacity() => value.into(),
+            Self::Wide(bits) => {
+                format!("{0}_ashr({0}_shl({value}, {1}), {1})", self.name(), self.capacity() - bits)
+            }
             _ => {
                 let spare = self.bits().next_multiple_of(32) - self.bits();
                 format!("(({signed})(({unsigned}){value} << {spare}) >> {spare})")
@@ -112,9 +185,11 @@ impl Scalar {
     /// An integer expression cut to this width.
     pub fn wrap(self, expression: &str) -> String {
         match self {
-            Self::Integer(8 | 16 | 32 | 64) => format!("({})({expression})", self.name()),
-            Self::Wide(128) => format!("({expression})"),
-            _ => format!("(({expression}) & {})", self.literal(u128::MAX >> (128 - self.bits()))),
+            Self::Integer(8 | 16 | 32 | 64) | Self::Half | Self::BFloat => {
+                format!("({})({expression})", self.name())
+            }
+            Self::Wide(bits) if bits == self.capacity() => format!("({expression})"),
+            _ => format!("(({expression}) & {})", self.low_bits(self.bits())),
         }
     }
 

@@ -5,6 +5,7 @@ use super::function::Printer;
 use super::scalar::{Operand, Scalar};
 use super::types::{Vector, leaves};
 use super::{arithmetic, conversions};
+use crate::globals::number_of_function;
 use crate::llvm::{Instruction, Opcode, Value, ValueKind};
 use crate::refusal::{Refusal, quoted};
 
@@ -34,7 +35,7 @@ impl Printer<'_> {
                 Ok(vec![format!("(globals + {offset})")])
             }
             ValueKind::Function => {
-                Ok(vec![format!("((pointer){}UL)", self.layout.number_of(&value.name()))])
+                Ok(vec![format!("((pointer){}UL)", number_of_function(&value.name()))])
             }
             ValueKind::Literal | ValueKind::Undefined => self.constant(value),
             _ => Err(unsupported(value)),
@@ -80,7 +81,7 @@ impl Printer<'_> {
         }
         let Some(count) = value.ty().member_count() else {
             let bits = value.literal_bits().ok_or_else(|| unsupported(value))?;
-            return Ok(vec![Scalar::of(value.ty())?.literal(bits)]);
+            return Ok(vec![Scalar::of(value.ty())?.long_literal(&bits)]);
         };
         let member = |index| self.parts(value.member(index).ok_or_else(|| unsupported(value))?);
         Ok((0..count).map(member).collect::<Result<Vec<_>>>()?.concat())
@@ -129,17 +130,22 @@ impl Printer<'_> {
             return self.address(value, lane);
         }
         let operands = value.operands().into_iter().map(|each| self.lane(each, lane));
-        let text = match (value.opcode(), &operands.collect::<Result<Vec<_>>>()?[..]) {
-            (Select, [test, yes, no]) => Some(format!("{test} ? {yes} : {no}")),
+        let operands = operands.collect::<Result<Vec<_>>>()?;
+        if let (Select, [test, yes, no]) = (value.opcode(), &operands[..]) {
+            return Ok(format!("{test} ? {yes} : {no}"));
+        }
+        let result = Scalar::of(value.ty().scalar())?;
+        let operands: Vec<_> = operands.into_iter().map(Operand::widened).collect();
+        let text = match (value.opcode(), &operands[..]) {
             (FNeg, [a]) => Some(format!("-{a}")),
             (ICmp | FCmp, [a, b]) => {
                 value.as_instruction().map(|it| arithmetic::comparison(it.predicate(), a, b))
             }
             (_, [a, b]) => arithmetic::binary(value, a, b),
-            (opcode, [a]) => conversions::convert(opcode, a, Scalar::of(value.ty().scalar())?),
+            (opcode, [a]) => conversions::convert(opcode, a, result),
             _ => None,
         };
-        text.ok_or_else(|| unsupported(value))
+        text.map(|it| result.narrowed(it)).ok_or_else(|| unsupported(value))
     }
 
     fn member_access(&self, access: Instruction) -> Result<Vec<String>> {

@@ -35,14 +35,16 @@ pub fn callback(builder: &Builder, body: Function, captures: &[Value]) -> (Funct
 
 /// For nested regions, and all those of shapes whose teams have one thread.
 pub fn run_regions_alone(lowering: &mut Lowering) -> Result<()> {
-    for marker in lowering.module.calls_of(Parallel::MARKER) {
-        let Some(region) = Parallel::of(marker) else { continue };
-        let builder = Builder::before(marker);
-        let (function, context) = callback(&builder, region.body, &region.captures);
-        builder.call_runtime("__ompzc_run_alone", &[*function, context]);
-        marker.erase();
-    }
+    lowering.module.calls_of(Parallel::MARKER).into_iter().for_each(run_alone);
     Ok(())
+}
+
+pub fn run_alone(marker: Instruction) {
+    let Some(region) = Parallel::of(marker) else { return };
+    let builder = Builder::before(marker);
+    let (function, context) = callback(&builder, region.body, &region.captures);
+    builder.call_runtime("__ompzc_run_alone", &[*function, context]);
+    marker.erase();
 }
 
 /// Makes the instructions from `first` to `last`, of one block, run only if the test holds. Their

@@ -15,6 +15,9 @@ pub const SIMPLIFY: &str = "sroa,early-cse<memssa>,simplifycfg,instcombine<no-ve
 /// Each round resolves one more level of calls through pointers.
 const MAX_ROUNDS: usize = 16;
 
+/// The runtime's function, the callback, and the body that it calls.
+const CALLBACK_DEPTH: usize = 3;
+
 /// The constructs that a team's sequential part must have in sight.
 const TEAM_CONSTRUCTS: [&str; 2] = [Parallel::MARKER, Reduction::TEAMS_MARKER];
 const KERNEL_ONLY: [Intrinsic; 5] = [
@@ -45,7 +48,6 @@ fn force(functions: &[Function], roots: &[Function]) {
     functions.iter().filter(|each| !roots.contains(each)).for_each(|each| each.force_inlining());
 }
 
-/// Calls that remain, such as recursive ones, are refused later.
 pub fn required(lowering: &mut Lowering) -> Result<()> {
     let (module, roots) = (lowering.module, lowering.roots());
     let callees = [&TEAM_CONSTRUCTS[..], &KERNEL_ONLY.map(Intrinsic::symbol)].concat();
@@ -54,7 +56,7 @@ pub fn required(lowering: &mut Lowering) -> Result<()> {
         if inline_and_simplify(module)? {
             continue;
         }
-        // OpenCL has no function pointers, and only all of a kernel's code together shows a target.
+        // The runtime's call of a callback may show its target only in all of a kernel's code together.
         for &root in &roots {
             let functions = called_by(&[root]);
             if functions.iter().any(|each| each.instructions().into_iter().any(is_indirect)) {
@@ -64,6 +66,14 @@ pub fn required(lowering: &mut Lowering) -> Result<()> {
         if !inline_and_simplify(module)? {
             break;
         }
+    }
+    Ok(())
+}
+
+/// Inlines the runtime's functions, and then the callbacks that they were given.
+pub fn through_callbacks(module: Module) -> Result<()> {
+    for _ in 0..CALLBACK_DEPTH {
+        inline_and_simplify(module)?;
     }
     Ok(())
 }

@@ -44,18 +44,20 @@ pub fn free_schedules(program: &mut Program) -> Result<()> {
 }
 
 pub fn lower(lowering: &mut Lowering) -> Result<()> {
-    let module = lowering.module;
-    for marker in module.calls_of(Loop::MARKER) {
-        let Some(it) = Loop::of(marker) else { continue };
-        let builder = Builder::before(marker);
-        let (function, context) = callback(&builder, it.body, &it.captures);
-        if lowering.target.is_for_cpu {
-            let note = module.variadic_function(Intrinsic::NoteLoop.symbol(), module.void());
-            let x = function.parameters()[Loop::COORDINATES];
-            Builder::at_entry(function).call(note, &[x]).set_loop_hints(&marker.loop_hints());
-        }
-        let arguments = [&it.description(&builder)[..], &[*function, context]].concat();
-        marker.replace(builder.call_runtime("__ompzc_run_loop", &arguments));
-    }
+    let markers = lowering.module.calls_of(Loop::MARKER).into_iter();
+    markers.for_each(|marker| lower_one(marker, lowering.target.is_for_cpu));
     Ok(())
+}
+
+pub fn lower_one(marker: Instruction, keeps_hints: bool) {
+    let Some(it) = Loop::of(marker) else { return };
+    let (builder, module) = (Builder::before(marker), marker.module());
+    let (function, context) = callback(&builder, it.body, &it.captures);
+    if keeps_hints {
+        let note = module.variadic_function(Intrinsic::NoteLoop.symbol(), module.void());
+        let x = function.parameters()[Loop::COORDINATES];
+        Builder::at_entry(function).call(note, &[x]).set_loop_hints(&marker.loop_hints());
+    }
+    let arguments = [&it.description(&builder)[..], &[*function, context]].concat();
+    marker.replace(builder.call_runtime("__ompzc_run_loop", &arguments));
 }

@@ -5,12 +5,15 @@
 
 mod callbacks;
 mod contract;
+mod dispatch;
 mod inline;
+mod long_double;
 mod looped_teams;
 mod loops;
 mod notes;
 mod optimise;
 mod precondition;
+mod recursion;
 mod reductions;
 mod resumable;
 mod spill;
@@ -24,10 +27,12 @@ mod vectorise;
 
 pub use state::{Draft, Lowering, Program, Target};
 
+use crate::analysis::isolation;
 use crate::analysis::survey::Survey;
-use crate::frontend::{clang, printf};
+use crate::frontend::{clang, printf, variadic};
 use crate::llvm::Module;
 use crate::{Error, Result};
+use ompzc_loader::opencl_image::Refused;
 use std::collections::HashSet;
 
 /// Is given each pass's name, and the module's text after it.
@@ -37,15 +42,22 @@ type Pass<T> = (&'static str, fn(&mut T) -> Result<()>);
 
 const COMMON: &[Pass<Program>] = &[
     ("symbols", |it| clang::symbols::prepare(it.module).map(|roots| it.set_roots(roots))),
+    ("clang-mends", |it| infallible(clang::mends::rewrite, it.module)),
     ("clang-loops", |it| clang::loops::rewrite(it.module)),
+    ("clang-doacross", |it| infallible(clang::doacross::rewrite, it.module)),
     ("promote", |it| it.module.run_passes("function(sroa,instsimplify,early-cse)")),
     ("clang-objects", |it| infallible(clang::objects::rewrite_allocations, it.module)),
     ("clang-reductions", |it| clang::reductions::rewrite(it.module)),
     ("clang-regions", |it| clang::regions::rewrite(it.module)),
     ("run-time-sizes", |it| infallible(clang::objects::rewrite_run_time_sizes, it.module)),
+    ("library", |it| infallible(clang::library::rewrite, it.module)),
     ("printf", |it| infallible(printf::rewrite, it.module)),
+    ("dispatch", dispatch::run),
+    ("variadic", |it| infallible(variadic::rewrite, it.module)),
     ("survey", Program::survey),
     ("simplify", inline::simplify_program),
+    ("long-double", long_double::narrow),
+    ("recursion", recursion::remove),
     ("free-schedules", loops::free_schedules),
     ("stops", stops::turn_into_returns),
     ("pin-variables", optimise::pin_variables),
@@ -78,7 +90,34 @@ fn infallible(pass: fn(Module), module: Module) -> Result<()> {
 }
 
 impl Program {
-    pub fn prepare(module: Module, runtime: HashSet<String>, dump: Dump<'_>) -> Result<Self> {
+    /// Where a pass refuses a function, starts again without the regions that use it.
+    pub fn prepare_all_possible(
+        linked: Module,
+        runtime: &HashSet<String>,
+        dump: Dump<'_>,
+    ) -> Result<(Self, Vec<Refused>)> {
+        let mut refused = Vec::new();
+        loop {
+            let module = linked.duplicate();
+            let refusals = match Self::prepare(module, runtime.clone(), dump) {
+                Err(Error::Refused(refusals)) => refusals,
+                outcome => return outcome.map(|program| (program, refused)),
+            };
+            let earlier = refused.len();
+            for kernel in linked.definitions().into_iter().filter(|it| it.is_kernel()) {
+                let region = module.function(&kernel.name());
+                if let Some(region) = region.and_then(|it| isolation::refused_by(it, &refusals)) {
+                    refused.push(region);
+                    kernel.make_callable();
+                }
+            }
+            if refused.len() == earlier {
+                return Err(Error::Refused(refusals));
+            }
+        }
+    }
+
+    fn prepare(module: Module, runtime: HashSet<String>, dump: Dump<'_>) -> Result<Self> {
         let mut program = Self { module, runtime, kernels: Vec::new(), exported: HashSet::new() };
         run(COMMON, &mut program, module, "common", dump).map(|()| program)
     }

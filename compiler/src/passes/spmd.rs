@@ -62,7 +62,7 @@ fn guard_block(block: Block, effects: &mut Effects) {
     let mut leader_only: HashSet<Instruction> = HashSet::new();
     for &instruction in instructions.iter().rev() {
         let is_for_all = instruction.calls(Parallel::MARKER)
-            || Intrinsic::of(*instruction).is_some()
+            || Intrinsic::of(*instruction).is_some_and(|it| it != Intrinsic::Clock)
             || instruction.is(&[Opcode::Phi, Opcode::Alloca]);
         // What only the leader uses, only it computes, so that the others need not wait to read.
         let users = instruction.using_instructions();

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::analysis::calls::leading_to;
 use crate::device_runtime::THREAD_LAYOUT;
 use crate::intrinsics::Intrinsic;
-use crate::llvm::{Builder, Function, Linkage, Value};
+use crate::llvm::{Builder, Function, Value};
 
 pub fn bind(lowering: &mut Lowering) -> Result<()> {
     let (module, roots) = (lowering.module, lowering.roots());
@@ -44,20 +44,8 @@ fn replace_thread(function: Function, state: Value) {
     Intrinsic::Thread.calls_in(function).into_iter().for_each(|call| call.replace(state));
 }
 
-/// The old function stays as a declaration, in case its address is in use.
 fn add_parameter(old: Function) -> Function {
-    let module = old.module();
-    let types = [old.parameter_types(), vec![module.pointer()]].concat();
-    let new = module.add_function(&old.name(), old.result_type(), &types);
-    new.set_linkage(Linkage::Internal);
-    for attribute in ["noinline", "cold", "convergent", "nounwind"] {
-        if old.has_attribute(attribute) {
-            new.add_attribute(attribute);
-        }
-    }
-    old.blocks().into_iter().for_each(|block| new.adopt(block));
-    old.set_linkage(Linkage::External);
-    old.parameters().into_iter().zip(new.parameters()).for_each(|(old, new)| old.replace_uses(new));
+    let new = old.with_parameter(old.module().pointer());
     for call in old.call_sites() {
         let builder = Builder::before(call);
         let state = Intrinsic::Thread.call(&builder);

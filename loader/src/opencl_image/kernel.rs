@@ -159,6 +159,7 @@ pub struct Variant {
     pub stored_pointers: bool,
     /// One team may read what another wrote, relying on a fence of device scope.
     pub fences: bool,
+    pub reads_clock: bool,
     /// All of it was compiled with `-ffast-math`.
     pub fast_math: bool,
     pub scratch: Option<scratch::Needs>,

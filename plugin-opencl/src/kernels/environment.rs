@@ -1,6 +1,6 @@
-//! The environment variables that stand in for the clauses of a `teams` construct.
+//! The environment variables that size a launch's teams, its stacks and the heap.
 
-use ompzc_plugin_api::{Error, ErrorKind, Result};
+use ompzc_plugin_api::{Error, ErrorKind, Result, parse_size};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct TeamSettings {
@@ -8,14 +8,39 @@ pub struct TeamSettings {
     pub teams: Option<u64>,
     /// `OMP_TEAMS_THREAD_LIMIT`.
     pub thread_limit: Option<u64>,
+    /// `OMPZC_STACK_SIZE`.
+    pub stack_bytes: Option<u64>,
+}
+
+const DEFAULT_HEAP_BYTES: u64 = 64 << 20;
+
+fn read(variable: &str) -> String {
+    std::env::var_os(variable).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn heap_bytes() -> Result<u64> {
+    Ok(read_size("OMPZC_HEAP_SIZE")?
+        .or(read_size("LIBOMPTARGET_HEAP_SIZE")?)
+        .unwrap_or(DEFAULT_HEAP_BYTES))
+}
+
+fn read_size(variable: &str) -> Result<Option<u64>> {
+    let value = read(variable);
+    let value = value.trim();
+    let why = || format!("{variable} is `{value}`; give it a size such as 4096, 512K or 1.5GiB");
+    let size =
+        || parse_size(&value.to_lowercase()).ok_or_else(|| Error::new(ErrorKind::Failed, why()));
+    (!value.is_empty()).then(size).transpose()
 }
 
 impl TeamSettings {
     pub fn from_environment() -> Result<Self> {
-        let read = |variable| {
-            parse_count(variable, &std::env::var_os(variable).unwrap_or_default().to_string_lossy())
-        };
-        Ok(Self { teams: read("OMP_NUM_TEAMS")?, thread_limit: read("OMP_TEAMS_THREAD_LIMIT")? })
+        let count = |variable| parse_count(variable, &read(variable));
+        Ok(Self {
+            teams: count("OMP_NUM_TEAMS")?,
+            thread_limit: count("OMP_TEAMS_THREAD_LIMIT")?,
+            stack_bytes: read_size("OMPZC_STACK_SIZE")?,
+        })
     }
 }
 

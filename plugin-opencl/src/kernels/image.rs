@@ -1,11 +1,12 @@
 //! An opencl image on one device. Its code is built a variant at a time, when a launch needs it.
 
-use super::environment::TeamSettings;
+use super::environment::{TeamSettings, heap_bytes};
 use super::profile::Profile;
 use crate::discovery::Found;
 use crate::memory::{Memory, OwnedBlock};
-use ompzc_loader::opencl_image::Image;
+use ompzc_loader::opencl_image::{Image, heap::Heap};
 use ompzc_plugin_api::{Error, ErrorKind, Global, Result};
+use std::sync::OnceLock;
 
 pub struct SourceImage {
     pub(super) tables: Image,
@@ -14,6 +15,10 @@ pub struct SourceImage {
     /// Holds the globals, which start at `globals_address`.
     _globals: Option<OwnedBlock>,
     pub(super) globals_address: u64,
+    /// It follows the globals.
+    pub(super) heap: Option<Heap>,
+    /// Set when the image is loaded, if it reads the clock and the device has one.
+    pub(super) seconds_per_tick: OnceLock<f64>,
 }
 
 impl SourceImage {
@@ -24,12 +29,29 @@ impl SourceImage {
         let profile = Profile::query(found, tables.version)?;
         let settings = TeamSettings::from_environment()?;
         let (bytes, alignment) = (tables.globals.bytes, tables.globals.alignment.max(1));
-        let block = (bytes > 0)
-            .then(|| memory.allocate_owned(bytes.saturating_add(alignment)))
-            .transpose()?;
+        let heap = tables.globals.has_heap.then(heap_bytes).transpose()?.map(Heap::holding);
+        let bytes = bytes.saturating_add(heap.map_or(0, Heap::bytes));
+        let explain = |cause: Error| match heap {
+            Some(_) => Error::new(
+                cause.kind,
+                format!("{cause}; OMPZC_HEAP_SIZE sets the size of its heap"),
+            ),
+            None => cause,
+        };
+        let allocate = || memory.allocate_owned(bytes.saturating_add(alignment)).map_err(explain);
+        let block = (bytes > 0).then(allocate).transpose()?;
+        let seconds_per_tick = OnceLock::new();
         let globals_address =
             block.as_ref().map_or(0, |block| block.address().next_multiple_of(alignment));
-        Ok(Self { tables, profile, settings, _globals: block, globals_address })
+        Ok(Self {
+            tables,
+            profile,
+            settings,
+            _globals: block,
+            globals_address,
+            heap,
+            seconds_per_tick,
+        })
     }
 
     pub fn global(&self, name: &str) -> Option<Global> {

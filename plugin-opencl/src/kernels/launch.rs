@@ -9,15 +9,16 @@ use crate::error::{not_retryable, warn};
 use crate::memory::{Binding, Memory};
 use crate::queue::Queue;
 use ompzc_loader::opencl_image::{Hidden, Kernel, Parameter, Variant, scratch::Needs};
-use ompzc_plugin_api::{Argument, Error, ErrorKind, Launch, Result};
+use ompzc_plugin_api::{Argument, Error, ErrorKind, Geometry, Launch, Result};
 use parking_lot::Mutex;
 use std::ptr::null_mut;
 use std::sync::{Arc, Once};
 
 /// Where an image keeps a kernel's tables.
 #[derive(Clone, Copy)]
-enum Place {
+pub(super) enum Place {
     Constructor,
+    ClockReader,
     Region(usize),
 }
 
@@ -25,6 +26,7 @@ impl Place {
     fn within(self, image: &SourceImage) -> Option<&Kernel> {
         match self {
             Self::Constructor => image.tables.constructor.as_ref(),
+            Self::ClockReader => image.tables.clock_reader.as_ref(),
             Self::Region(index) => image.tables.kernels.get(index),
         }
     }
@@ -39,19 +41,25 @@ pub struct SourceKernel {
 
 impl SourceKernel {
     pub fn find(image: &Arc<SourceImage>, name: &str) -> Result<Self> {
-        let missing =
-            || Error::new(ErrorKind::Failed, format!("the opencl image has no kernel {name}"));
+        let missing = || match image.tables.refused.iter().find(|it| it.name == name) {
+            Some(region) => Error::new(ErrorKind::Unsupported, region.summary()),
+            None => Error::new(ErrorKind::Failed, format!("the opencl image has no kernel {name}")),
+        };
         let index = image.tables.kernels.iter().position(|kernel| kernel.name == name);
         index.and_then(|index| Self::new(image, Place::Region(index))).ok_or_else(missing)
     }
 
-    pub(super) fn constructor(image: &Arc<SourceImage>) -> Option<Self> {
-        Self::new(image, Place::Constructor)
-    }
-
-    fn new(image: &Arc<SourceImage>, place: Place) -> Option<Self> {
+    pub(super) fn new(image: &Arc<SourceImage>, place: Place) -> Option<Self> {
         let builds = place.within(image)?.variants.iter().map(|_| Mutex::default()).collect();
         Some(Self { image: Arc::clone(image), place, builds })
+    }
+
+    /// Runs one of the image's own kernels, as one team.
+    pub(super) fn launch_alone(&self, memory: &Memory, queue: &mut Queue) -> Result<()> {
+        let launch =
+            Launch { arguments: &[], geometry: Geometry { teams: -1, ..Geometry::default() } };
+        // SAFETY: there are no arguments, and the driver keeps a kernel until it has run.
+        unsafe { self.launch(memory, queue, &launch) }
     }
 
     /// # Safety
@@ -80,6 +88,11 @@ impl SourceKernel {
         let choice = choice.ok_or_else(missing)?;
 
         let recipe = Recipe { image, memory, kernel, variant: &kernel.variants[choice.variant] };
+        let needs_clock = recipe.variant.reads_clock && matches!(self.place, Place::Region(_));
+        if needs_clock && image.seconds_per_tick.get().is_none() {
+            let why = "it calls omp_get_wtime, and this device's driver offers kernels no clock";
+            return Err(Error::new(ErrorKind::Unsupported, why));
+        }
         let mut builds = self.builds[choice.variant].lock();
         let (built, plan) = build_and_plan(recipe, &mut builds, &request, choice.layout)?;
         let mut run = Run { recipe, built, plan, queue };

@@ -1,13 +1,20 @@
 //! Loads an opencl image: gives its globals their initial values, and runs its constructors.
 
 use super::image::SourceImage;
-use super::launch::SourceKernel;
+use super::launch::{Place, SourceKernel};
 use crate::discovery::Found;
 use crate::memory::Memory;
 use crate::queue::Queue;
-use ompzc_loader::opencl_image::{DEVICE_COUNT, DEVICE_NUMBER, MAX_TEAMS};
-use ompzc_plugin_api::{Direction, Geometry, ImageSource, Launch, Result, Transfer};
+use ompzc_loader::opencl_image::heap::{self, Heap};
+use ompzc_loader::opencl_image::{
+    CLOCK_ORIGIN, CLOCK_PERIOD, DEVICE_COUNT, DEVICE_NUMBER, MAX_TEAMS,
+};
+use ompzc_plugin_api::{Direction, ImageSource, Result, Transfer};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const CLOCK_INTERVAL: Duration = Duration::from_millis(50);
+const CLOCK_READINGS: usize = 8;
 
 pub fn load(
     found: &Found,
@@ -15,12 +22,88 @@ pub fn load(
     source: &ImageSource<'_>,
 ) -> Result<Arc<SourceImage>> {
     let image = Arc::new(SourceImage::new(found, memory, source.bytes)?);
-    let mut queue = Queue::new(memory);
-    let initial = initial_globals(&image, source);
-    // SAFETY: `initial` outlives the wait below, which happens on every path.
-    let started = unsafe { initialise(&image, memory, &mut queue, &initial) };
-    started.and(queue.finish())?;
+    let mut loader = Loader { image: &image, memory, queue: Queue::new(memory) };
+    loader.run(source).and(loader.queue.finish())?;
     Ok(image)
+}
+
+struct Loader<'a> {
+    image: &'a Arc<SourceImage>,
+    memory: &'a Memory,
+    queue: Queue,
+}
+
+impl Loader<'_> {
+    fn run(&mut self, source: &ImageSource<'_>) -> Result<()> {
+        let (image, globals) = (self.image, &self.image.tables.globals);
+        let mut initial = initial_globals(image, source);
+        let (start, end) =
+            (initial.len() as u64, globals.bytes + image.heap.map_or(0, Heap::granules_at));
+        // SAFETY: decoding checked that the initial bytes fit the block, and this is more of it.
+        unsafe {
+            self.memory.fill(self.queue.commands(), image.globals_address + start, end - start, 0)
+        }?;
+        self.exchange(Direction::HostToDevice, 0, &mut initial)?;
+        if let Some(Heap { words }) = image.heap {
+            self.exchange(
+                Direction::HostToDevice,
+                globals.bytes + heap::WORDS_AT,
+                &mut words.to_le_bytes(),
+            )?;
+        }
+        self.time_clock()?;
+        let constructor = SourceKernel::new(image, Place::Constructor);
+        constructor.map_or(Ok(()), |it| it.launch_alone(self.memory, &mut self.queue))
+    }
+
+    /// Copies to or from an offset in the globals, and waits.
+    fn exchange(&mut self, direction: Direction, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        let (mut source, mut destination) =
+            (bytes.as_mut_ptr() as u64, self.image.globals_address + offset);
+        if direction == Direction::DeviceToHost {
+            std::mem::swap(&mut source, &mut destination);
+        }
+        let transfer = Transfer { direction, destination, source, bytes: bytes.len() as u64 };
+        // SAFETY: callers name a part of the block, and the wait happens on every path.
+        unsafe { self.memory.copy(self.queue.commands(), &transfer) }.and(self.queue.finish())
+    }
+
+    /// No driver says how fast its clock runs, so it is timed against the host's.
+    fn time_clock(&mut self) -> Result<()> {
+        let variable = |name| {
+            self.image.tables.globals.variable(name).filter(|it| it.bytes == 8).map(|it| it.offset)
+        };
+        let reader = SourceKernel::new(self.image, Place::ClockReader);
+        let Some((reader, (origin, period))) =
+            reader.zip(variable(CLOCK_ORIGIN).zip(variable(CLOCK_PERIOD)))
+        else {
+            return Ok(());
+        };
+        let (start, first) = self.read_clock(&reader, origin)?;
+        std::thread::sleep(CLOCK_INTERVAL);
+        let (end, last) = self.read_clock(&reader, origin)?;
+        if last <= first {
+            return Ok(());
+        }
+        let seconds = *self
+            .image
+            .seconds_per_tick
+            .get_or_init(|| (end - start).as_secs_f64() / (last - first) as f64);
+        self.exchange(Direction::HostToDevice, period, &mut seconds.to_le_bytes())
+    }
+
+    /// The host's time and the device's ticks, from the quickest of several launches.
+    fn read_clock(&mut self, reader: &SourceKernel, offset: u64) -> Result<(Instant, u64)> {
+        let mut readings = Vec::new();
+        for _ in 0..CLOCK_READINGS {
+            let (start, mut ticks) = (Instant::now(), [0; 8]);
+            reader.launch_alone(self.memory, &mut self.queue).and(self.queue.finish())?;
+            let taken = start.elapsed();
+            self.exchange(Direction::DeviceToHost, offset, &mut ticks)?;
+            readings.push((taken, (start + taken / 2, u64::from_le_bytes(ticks))));
+        }
+        Ok(readings.into_iter().min().expect("there are several").1)
+    }
 }
 
 fn initial_globals(image: &SourceImage, source: &ImageSource<'_>) -> Vec<u8> {
@@ -37,25 +120,4 @@ fn initial_globals(image: &SourceImage, source: &ImageSource<'_>) -> Vec<u8> {
         }
     }
     bytes
-}
-
-/// # Safety
-/// `initial` stays valid until the queue is finished.
-unsafe fn initialise(
-    image: &Arc<SourceImage>,
-    memory: &Memory,
-    queue: &mut Queue,
-    initial: &[u8],
-) -> Result<()> {
-    let (destination, bytes) = (image.globals_address, initial.len() as u64);
-    let (source, blank) = (initial.as_ptr() as u64, image.tables.globals.bytes - bytes);
-    let transfer = Transfer { direction: Direction::HostToDevice, destination, source, bytes };
-    // SAFETY: the caller keeps `initial`, and decoding checked that its bytes fit the block.
-    unsafe { memory.copy(queue.commands(), &transfer) }?;
-    // SAFETY: this is the rest of the block.
-    unsafe { memory.fill(queue.commands(), destination + bytes, blank, 0) }?;
-    let Some(constructor) = SourceKernel::constructor(image) else { return Ok(()) };
-    let launch = Launch { arguments: &[], geometry: Geometry { teams: -1, ..Geometry::default() } };
-    // SAFETY: there are no arguments, and the driver keeps a kernel until it has run.
-    unsafe { constructor.launch(memory, queue, &launch) }
 }

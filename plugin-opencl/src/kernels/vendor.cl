@@ -192,6 +192,25 @@ VENDOR_INLINE uint vendor_shuffle_down(uint value, uint delta) {
 #define ompzc_shuffle_down(value, delta) vendor_shuffle_down(value, delta)
 #endif
 
+// ---- A clock that runs at a steady rate, which the plugin measures.
+
+#if defined(VENDOR_NVIDIA)
+VENDOR_INLINE ulong vendor_clock(void) {
+  ulong ticks;
+  __asm__ volatile("mov.u64 %0, %%globaltimer;" : "=l"(ticks));
+  return ticks;
+}
+#define ompzc_clock() vendor_clock()
+#elif defined(__AMDGCN__) && __clang_major__ >= 19
+#define ompzc_clock() __builtin_readsteadycounter()
+#elif defined(__AMDGCN__) && defined(__GFX9__)
+#define ompzc_clock() __builtin_amdgcn_s_memrealtime()
+#elif defined(__opencl_c_kernel_clock_scope_device)
+#define ompzc_clock() clock_read_device()
+#elif defined(__x86_64__)
+#define ompzc_clock() __builtin_readcyclecounter()
+#endif
+
 // ---- A barrier that the kernel does not need. After a conditional barrier, PoCL's work-group
 // compiler makes all work-items follow the first one's branches, unless another barrier comes next.
 

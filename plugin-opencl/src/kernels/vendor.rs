@@ -86,7 +86,7 @@ impl Vendor {
         let has_atomics = float | double != 0 && variant.source.contains(ATOMIC_PREFIX);
         let mut options = match self.dialect {
             // Drivers are best tested with 1.2, so only a program that gains gets a later language.
-            Dialect::Standard(language) if fences || has_atomics => vec![
+            Dialect::Standard(language) if fences || has_atomics || variant.reads_clock => vec![
                 format!("-cl-std={language} -cl-uniform-work-group-size -DOMPZC_DEVICE_SCOPE"),
                 format!("-DOMPZC_FLOAT_ATOMICS={float} -DOMPZC_DOUBLE_ATOMICS={double}"),
             ],

@@ -31,6 +31,7 @@ pub struct Library {
     pub unified_globals: Vec<UnifiedGlobal>,
     /// By kernel name. Few programs need it, so it is read from the opencl image at first use.
     access: OnceLock<HashMap<String, Access>>,
+    regions_for_native: OnceLock<Vec<String>>,
     withdrawn: AtomicBool,
 }
 
@@ -114,6 +115,7 @@ impl Library {
             references,
             unified_globals,
             access: OnceLock::new(),
+            regions_for_native: OnceLock::new(),
             withdrawn: AtomicBool::new(false),
         })
     }
@@ -160,6 +162,7 @@ impl Library {
             references: HashMap::new(),
             unified_globals: Vec::new(),
             access: HashMap::from([(name, access)]).into(),
+            regions_for_native: OnceLock::new(),
             withdrawn: AtomicBool::new(false),
         }
     }
@@ -189,6 +192,21 @@ impl Library {
             described.collect()
         };
         self.access.get_or_init(read).get(kernel).cloned()
+    }
+
+    /// The reachable regions that have no OpenCL form, if there is a native image to run them.
+    pub fn regions_for_native(&self) -> &[String] {
+        self.regions_for_native.get_or_init(|| {
+            let has_native = self.images.kinds.contains(&ImageKind::Native);
+            let image =
+                has_native.then(|| Image::decode(self.image(ImageKind::OpenCl)).ok()).flatten();
+            image
+                .into_iter()
+                .flat_map(|it| it.refused)
+                .filter(|it| it.is_reachable)
+                .map(|it| it.name)
+                .collect()
+        })
     }
 
     /// False for a file that was linked for offloading but has nothing to offload.

@@ -15,6 +15,7 @@ use crate::base::source::{Location, Name};
 use crate::mapping::{Mapping, PinReason, Step};
 use crate::trace::{self, Event};
 use ompzc_loader::entry::{Entry, EntryKind};
+use ompzc_loader::opencl_image::HOST_RANGE_SUFFIX;
 use ompzc_plugin_api::client::Image;
 use ompzc_plugin_api::{Direction, ErrorKind, ImageKind, ImageSource};
 use std::sync::Arc;
@@ -40,6 +41,8 @@ pub fn refuse(device: &Device, library: &Arc<Library>, why: String) {
     device.state.lock().catalog.libraries.push(refused);
 }
 
+/// A library's second image serves the regions that its first has no kernel for.
+///
 /// The state is not locked while the plugin loads, since an image's constructors may need it. So may
 /// a `dlclose` on another thread, which holds the dynamic linker's lock.
 pub fn load(device: &'static Device, library: &Arc<Library>, kind: ImageKind) -> Result<()> {
@@ -114,15 +117,25 @@ fn counterpart(
         }
     };
     let (name, mut at) = (Name::interned(entry.variable_name()), DeviceAddr(global.address));
+    // Two small functions may lie less than the entry's eight bytes apart.
+    let bytes = if entry.kind == EntryKind::IndirectFunction { 1 } else { entry.bytes };
     if !is_variable {
         let (into, from) =
             (HostRange::new(HostAddr::of(&raw mut at.0), POINTER_BYTES), global.address);
         // SAFETY: both sides have eight bytes, and the queue finishes at once.
         unsafe { queue.copy(Direction::DeviceToHost, into, DeviceAddr(from), name) }
             .and(queue.finish())?;
+        // By this a kernel recognises the host's pointer, wherever it finds one.
+        let range = image.find_global(&format!("{}{HOST_RANGE_SUFFIX}", entry.name));
+        let range = range.map_err(|it| load_failure(device, library, it))?;
+        if let Some(range) = range.filter(|it| it.bytes == 2 * POINTER_BYTES) {
+            let words = [entry.host_address, bytes];
+            let from = HostRange::new(HostAddr::of(words.as_ptr().cast_mut()), range.bytes);
+            // SAFETY: both sides have two words, and the queue finishes at once.
+            unsafe { queue.copy(Direction::HostToDevice, from, DeviceAddr(range.address), name) }
+                .and(queue.finish())?;
+        }
     }
-    // Two small functions may lie less than the entry's eight bytes apart.
-    let bytes = if entry.kind == EntryKind::IndirectFunction { 1 } else { entry.bytes };
     let writable = is_variable && !global.is_read_only();
     let reason = if writable { PinReason::Global } else { PinReason::ReadOnlyGlobal };
     let host = HostRange::new(HostAddr(entry.host_address), bytes);
@@ -192,7 +205,11 @@ fn publish(
         table.add_unsized_global(global.reference, global.range);
     }
     let image = Arc::new(LoadedImage { library: Arc::clone(library), kind, handle, duplicates });
+    let is_second = catalog.libraries.iter().any(|it| Arc::ptr_eq(&it.library, library));
     for entry in library.kernels() {
+        if is_second && library.regions_for_native().contains(&entry.name) {
+            catalog.kernels.remove(&HostAddr(entry.host_address));
+        }
         let kernel = || LoadedKernel::new(entry.name.clone(), Arc::clone(&image)).into();
         // A template's kernel may be in several libraries, under one id. Any of them will do.
         catalog.kernels.entry(HostAddr(entry.host_address)).or_insert_with(kernel);
@@ -212,10 +229,13 @@ pub fn unload(device: &Device, library: &Arc<Library>) -> Result<()> {
     let mut state = device.state.lock();
     device.wait_for(&mut state, |state| state.table.owner_of(extent))?;
     let State { table, catalog, .. } = &mut *state;
-    let place = catalog.libraries.iter().position(|it| Arc::ptr_eq(&it.library, library));
-    let Some(loaded) = place.map(|place| catalog.libraries.remove(place)) else { return Ok(()) };
+    let loaded: Vec<_> =
+        catalog.libraries.extract_if(.., |it| Arc::ptr_eq(&it.library, library)).collect();
+    if loaded.is_empty() {
+        return Ok(());
+    }
     let mut unused = Vec::new();
-    for address in &loaded.globals {
+    for address in loaded.iter().flat_map(|it| &it.globals) {
         let Some(definition) = catalog.globals.get_mut(address) else { continue };
         definition.users -= 1;
         if definition.users == 0 {

@@ -7,6 +7,7 @@ use crate::base::error::Result;
 use crate::base::settings::Settings;
 use crate::device::{Device, Library, loading};
 use crate::os::lifecycle;
+use ompzc_plugin_api::ImageKind;
 use ompzc_plugin_api::client::Plugin;
 use parking_lot::ReentrantMutex;
 use std::cell::Cell;
@@ -69,9 +70,16 @@ impl OpenDevice {
                 true => image_choice::choose(&library.images, info, self.settings.image),
                 false => Err("it has no device code".into()),
             };
+            let needs_both = kind == Ok(ImageKind::OpenCl)
+                && info.capabilities.contains(ImageKind::Native.capability())
+                && self.settings.image.is_none()
+                && !library.regions_for_native().is_empty();
             match kind {
                 Ok(kind) => loading::load(device, library, kind)?,
                 Err(why) => loading::refuse(device, library, why),
+            }
+            if needs_both {
+                loading::load(device, library, ImageKind::Native)?;
             }
         }
         // Nothing tells when a withdrawn library has left, so each construct looks again.

@@ -3,7 +3,10 @@
 //! A call that no step here rewrites is served by the device runtime, or else refused by the printer.
 
 mod collapse;
+pub mod doacross;
+pub mod library;
 pub mod loops;
+pub mod mends;
 pub mod objects;
 pub mod reductions;
 pub mod regions;

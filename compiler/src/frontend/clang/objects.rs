@@ -95,7 +95,7 @@ pub fn rewrite_run_time_sizes(module: Module) {
                 && (each.allocated_bytes().is_none() || each.block() != function.entry())
         };
         let dynamic: Vec<_> = instructions.iter().copied().filter(is_dynamic).collect();
-        if dynamic.is_empty() {
+        if dynamic.is_empty() && function.calls_of("llvm.stacksave.p5").is_empty() {
             continue;
         }
         let mark = Builder::at_entry(function).call_runtime("__ompzc_stack_mark", &[]);

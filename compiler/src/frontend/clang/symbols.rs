@@ -5,12 +5,15 @@ use crate::device_runtime::{self, THREAD_LAYOUT};
 use crate::intrinsics::Intrinsic;
 use crate::llvm::{Builder, Function, Linkage, Module, Opcode, Variable};
 use crate::{Refusal, Result};
-use ompzc_loader::opencl_image::{DEVICE_COUNT, DEVICE_NUMBER, MAX_TEAMS};
+use ompzc_loader::opencl_image::{
+    CLOCK_ORIGIN, CLOCK_PERIOD, DEVICE_COUNT, DEVICE_NUMBER, MAX_TEAMS,
+};
 
 pub const CONSTRUCTOR: &str = "the constructors of device variables";
+pub const CLOCK_READER: &str = "the reading of the device's clock";
 
-/// Returns a function for each target region that has its name and takes its arguments, and then one
-/// called [`CONSTRUCTOR`] if any variable has one.
+/// Returns a function for each target region that has its name and takes its arguments, and then
+/// [`CONSTRUCTOR`] and [`CLOCK_READER`] where they are needed.
 pub fn prepare(module: Module) -> Result<Vec<Function>> {
     let kernels: Vec<_> = module.functions().into_iter().filter(|each| each.is_kernel()).collect();
     kernels.iter().try_for_each(|&kernel| check(kernel))?;
@@ -19,14 +22,16 @@ pub fn prepare(module: Module) -> Result<Vec<Function>> {
     let mut roots: Vec<_> = kernels.into_iter().map(without_hidden_parameter).collect();
     roots.extend(gather_constructors(module));
     module.variables().into_iter().for_each(prepare_variable);
-    for call in module.calls_of("llvm.trap") {
+    for call in
+        ["llvm.trap", "llvm.debugtrap", "llvm.ubsantrap"].iter().flat_map(|it| module.calls_of(it))
+    {
         Builder::before(call).call_runtime("__ompzc_trap", &[]);
         call.erase();
     }
     module.run_passes("globaldce,function(unreachableblockelim)")?;
-    for variable in
-        [DEVICE_NUMBER, DEVICE_COUNT, MAX_TEAMS].iter().filter_map(|it| module.variable(it))
-    {
+    roots.extend(write_clock_reader(module));
+    let settings = [DEVICE_NUMBER, DEVICE_COUNT, MAX_TEAMS, CLOCK_ORIGIN, CLOCK_PERIOD];
+    for variable in settings.iter().filter_map(|it| module.variable(it)) {
         variable.set_initializer(variable.value_type().constant(0));
     }
     Ok(roots)
@@ -73,12 +78,32 @@ fn gather_constructors(module: Module) -> Option<Function> {
     Some(function)
 }
 
+fn write_clock_reader(module: Module) -> Option<Function> {
+    module.variable(CLOCK_PERIOD)?;
+    let origin = (module.variable(CLOCK_ORIGIN))
+        .unwrap_or_else(|| module.add_variable(CLOCK_ORIGIN, module.integer(64).zero()));
+    let builder =
+        Builder::at_end(module.add_function(CLOCK_READER, module.void(), &[]).append_block());
+    builder.store(*Intrinsic::Clock.call(&builder), *origin);
+    builder.finish();
+    Some(builder.function)
+}
+
 /// The host may name any exported variable, except those meant for LLVM's own runtimes.
 fn prepare_variable(variable: Variable) {
     let name = variable.name();
-    let is_ours_alone = ["__omp_rtl_", "__oclc_", "__openmp_", "__dso_handle", "_gomp_critical"]
-        .iter()
-        .any(|prefix| name.starts_with(prefix))
+    let is_ours_alone = [
+        "__omp_rtl_",
+        "__oclc_",
+        "__openmp_",
+        "__dso_handle",
+        "_gomp_critical",
+        "_ZSt7nothrow",
+        "pl_cond_",
+        "_pl_cond_",
+    ]
+    .iter()
+    .any(|prefix| name.starts_with(prefix))
         || name.ends_with("_kernel_environment")
         || name.ends_with("_dynamic_environment");
     if name.starts_with("llvm.") {

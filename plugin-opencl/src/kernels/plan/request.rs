@@ -18,6 +18,8 @@ pub struct Request {
     pub default_thread_limit: Option<u64>,
     /// Clang's count, from the host's variables, and so only a hint.
     pub trip_count: Option<u64>,
+    /// The least stack, where the host cannot tell what the kernel needs.
+    pub least_stack: Option<u64>,
 }
 
 impl Request {
@@ -42,6 +44,7 @@ impl Request {
             && geometry.trip_count > 0
             && threads.or(default_thread_limit) != Some(1);
         Self {
+            least_stack: settings.stack_bytes,
             teams: teams.filter(|_| !(is_advice && knows_better)),
             threads,
             default_thread_limit,
@@ -61,7 +64,8 @@ mod tests {
     use super::super::tests::{CPU, GPU};
     use super::*;
 
-    const SET: TeamSettings = TeamSettings { teams: Some(5), thread_limit: Some(7) };
+    const SET: TeamSettings =
+        TeamSettings { teams: Some(5), thread_limit: Some(7), stack_bytes: None };
 
     #[test]
     fn the_environment_serves_teams_constructs_that_have_no_clause() {

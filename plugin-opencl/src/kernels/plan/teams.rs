@@ -184,13 +184,15 @@ impl Teams<'_> {
 
     fn least_arena(&self) -> u64 {
         let needs = self.needs();
-        let stack = if needs.grows { self.known_stack().unwrap_or(MIN_STACK_BYTES) } else { 0 };
+        let open = self.request.least_stack.unwrap_or(MIN_STACK_BYTES).min(self.largest_scratch());
+        let stack = if needs.grows { self.known_stack().unwrap_or(open) } else { 0 };
         (needs.arena_bytes + stack).next_multiple_of(scratch::ALIGNMENT)
     }
 
-    /// A stack of unknown size gets whatever a small launch leaves over.
+    /// A stack whose size nobody knows or has set gets whatever a small launch leaves over.
     fn arena_bytes(&self, work_items: u64) -> u64 {
-        let is_open = self.needs().grows && self.known_stack().is_none();
+        let is_open =
+            self.needs().grows && self.known_stack().or(self.request.least_stack).is_none();
         let spare = if is_open { LEAST_SCRATCH_BUDGET / work_items } else { 0 };
         self.least_arena().max(spare - spare % scratch::ALIGNMENT)
     }
