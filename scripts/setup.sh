@@ -21,6 +21,8 @@ declare -rA DRIVER_PACKAGES=([pocl]=pocl-cpu=7.1 [intel]=intel-opencl-rt=2026)
 declare -ra GPU_TOOL_PACKAGES=(
   rocm-device-libs=6.4.3 cuda-nvcc-tools=12.9 cuda-nvdisasm=12.9 cuda-nvvm-tools=12.9
 )
+# The newest clang that ompzc supports, which Debian lacks.
+declare -ra CLANG_23_PACKAGES=(clang-23=23.1 llvm-openmp=23.1)
 # Mesa's rusticl, and the shim that lets it drive an AMD GPU that is not there. Older releases than
 # Mesa 26 give wrong answers.
 declare -r MESA_RELEASE=trixie
@@ -97,6 +99,15 @@ install_drivers() {
 # Fails where they cannot be had. Their dependencies are host compilers, which the tests do not use.
 install_gpu_tools() {
   install_from_conda gpu-tools --no-deps "${GPU_TOOL_PACKAGES[@]}"
+}
+
+# Fails where it cannot be had. conda-forge has none of its offload tools, so it borrows clang 22's.
+install_clang_23() {
+  install_from_conda clang-23 "${CLANG_23_PACKAGES[@]}" || return
+  local tool
+  for tool in clang-linker-wrapper llvm-offload-binary; do
+    ln -sf "$(clang-22 -print-prog-name="$tool")" "$DRIVER_FOLDER/clang-23/bin/$tool" || fail "cannot link $tool"
+  done
 }
 
 # Fails where there is no Debian mirror, and none is required.

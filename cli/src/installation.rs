@@ -11,8 +11,8 @@ pub const RUNTIME_FILE: &str = "libomptarget.so";
 /// What programs from `ompzc cc` ask for.
 pub const OWN_SONAME: &str = "libomptarget-ompzc.so.1";
 pub const SHARED_HEAP_FILE: &str = "libompzc_shared_heap.so";
-/// What programs from clang 19 to 22 ask for.
-const SONAME_VERSIONS: [&str; 4] = ["19.1", "20.1", "21.1", "22.1"];
+/// What programs from clang 19 to 23 ask for.
+const SONAME_VERSIONS: [&str; 5] = ["19.1", "20.1", "21.1", "22.1", "23.1"];
 
 /// Each library's name and bytes. See `build.rs` for when there are none.
 static EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));

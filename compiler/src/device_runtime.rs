@@ -98,12 +98,10 @@ fn compile(clang: &Path) -> std::result::Result<Vec<u8>, String> {
         .args([format!("--target={TRIPLE}"), format!("-mcpu={ARCHITECTURE}")])
         .args(CONSTANTS.iter().map(|(name, value)| format!("-D{name}={value}")))
         .args(["--no-default-config", "-nogpulib", "-std=gnu11", "-ffreestanding", "-O2"])
-        .args([
-            "-Werror=double-promotion",
-            "-fno-strict-aliasing",
-            "-Xclang",
-            "-disable-llvm-passes",
-        ])
+        .arg("-Werror=double-promotion")
+        .args(["-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes"])
+        // Clang 19 does not assume it, and LLVM would then copy a barrier into both arms of a branch.
+        .arg("-fconvergent-functions")
         .args(["-emit-llvm", "-c", "-x", "c", "-", "-o", "-"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

@@ -23,6 +23,11 @@ pub enum Error {
          dimension and a constant length"
     )]
     BrokenReduction { name: String, places: String },
+    #[error(
+        "some device code is from clang {compiler}, and the link uses clang {linker}; \
+         compile and link every file with the same OMPZC_CLANG"
+    )]
+    MixedVersions { compiler: u32, linker: u32 },
     #[error("cannot link the device code: {0}")]
     Link(String),
     #[error("{}", .0.iter().map(Refusal::to_string).collect::<Vec<_>>().join("\n"))]
@@ -32,13 +37,12 @@ pub enum Error {
 }
 
 impl Error {
-    /// Where clang writes a function that uses a value of another, LLVM's reader has one of two complaints.
+    /// Where clang writes a function that uses a value of another, LLVM has one of a few complaints.
     pub(crate) fn unreadable(name: String, why: String, functions: Vec<String>) -> Self {
         let combiners = functions.iter().filter(|it| it.contains("reduction_func"));
         let places: BTreeSet<_> = combiners.map(|it| describe(it)).collect();
-        if places.is_empty()
-            || !(why.contains("Never resolved value") || why.contains("Invalid record"))
-        {
+        let complaints = ["Never resolved value", "Invalid record", "does not dominate", "Only PHI nodes"];
+        if places.is_empty() || !complaints.iter().any(|it| why.contains(it)) {
             return Self::Bitcode { name, why };
         }
         Self::BrokenReduction { name, places: Vec::from_iter(places).join(" or ") }

@@ -23,10 +23,11 @@ mod variants;
 pub use error::{Error, Result};
 pub use passes::Dump;
 pub use refusal::Refusal;
-pub use toolchain::{ARCHITECTURE, LLVM_MAJOR, TRIPLE};
+pub use toolchain::{ARCHITECTURE, LLVM_MAJOR, LLVM_VERSIONS, TRIPLE};
 
-use llvm::Context;
+use llvm::{Context, Module};
 use ompzc_loader::opencl_image::{Image, VERSION};
+use ompzc_loader::producer::clang_versions;
 use std::path::Path;
 
 pub struct Toolchain<'a> {
@@ -46,9 +47,10 @@ pub fn link(toolchain: &Toolchain<'_>, inputs: &[Input]) -> Result<Image> {
 
 pub fn link_and_dump(toolchain: &Toolchain<'_>, inputs: &[Input], dump: Dump<'_>) -> Result<Image> {
     let context = Context::load(toolchain.llvm)?;
-    let mut modules = inputs.iter().map(|input| context.parse(&input.name, &input.bitcode));
+    let clang = Some(context.version());
+    let mut modules = inputs.iter().map(|input| read(context, input));
     let Some(module) = modules.next().transpose()? else {
-        return Ok(Image { version: VERSION, ..Image::default() });
+        return Ok(Image { version: VERSION, clang, ..Image::default() });
     };
     for other in modules {
         module.link(other?)?;
@@ -57,5 +59,15 @@ pub fn link_and_dump(toolchain: &Toolchain<'_>, inputs: &[Input], dump: Dump<'_>
     let (program, refused) = passes::Program::prepare_all_possible(module, &runtime, dump)?;
     let mut image = variants::image(&program, dump)?;
     image.refused.extend(refused);
-    Ok(image)
+    Ok(Image { clang, ..image })
+}
+
+/// An image names one clang, by which the runtime reads all of the program's calls.
+fn read(context: Context, input: &Input) -> Result<Module> {
+    let (module, linker) = (context.parse(&input.name, &input.bitcode)?, context.version());
+    let compilers = module.producers().join("\n");
+    match clang_versions(compilers.as_bytes()).find(|&it| it != linker) {
+        Some(compiler) => Err(Error::MixedVersions { compiler, linker }),
+        None => Ok(module),
+    }
 }

@@ -191,6 +191,7 @@ pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
     let sources: Vec<_> =
         kernels.iter().flat_map(|it| &it.variants).map(|it| &*it.source).collect();
     Ok(Image {
+        clang: None,
         version: VERSION,
         prelude: opencl_c::prelude(&sources),
         clock_reader: kernels.pop_if(|last| last.name == CLOCK_READER),

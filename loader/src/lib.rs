@@ -12,6 +12,7 @@ mod fields;
 pub mod format;
 pub mod limits;
 pub mod opencl_image;
+pub mod producer;
 pub mod symbols;
 
 /// Addressable bytes: a running process, or a binary as it would be loaded.

@@ -3,6 +3,7 @@
 
 use crate::{Error, Result};
 
+/// Of a descriptor, and of a container.
 pub const IMAGES: usize = 256;
 /// Of all the names in one table together.
 pub const NAME_BYTES: usize = 64 << 20;

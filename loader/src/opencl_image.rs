@@ -72,6 +72,8 @@ pub struct Image {
     /// The format that it was written in. Decoding migrates the tables, but not the OpenCL C.
     #[serde(skip)]
     pub version: u32,
+    /// The major version of the clang that compiled the program. Older images leave it out.
+    pub clang: Option<u32>,
     /// OpenCL C that goes before each variant's source.
     pub prelude: String,
     pub kernels: Vec<Kernel>,
@@ -214,7 +216,7 @@ mod tests {
             initial: 16u64.to_le_bytes().to_vec(),
         };
         let (prelude, kernels) = ("// p".into(), vec![kernel]);
-        Image { version: VERSION, prelude, kernels, constructor: None, globals }
+        Image { version: VERSION, clang: Some(23), prelude, kernels, constructor: None, globals }
     }
 
     #[test]

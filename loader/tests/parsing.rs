@@ -109,11 +109,27 @@ fn a_section_holds_several_containers_with_padding_between() {
     assert_eq!((found[1].triple.as_str(), found[1].image), ("x86", &b"image"[..]));
 }
 
+/// Two images, and between them an entry that has none.
+fn container_of_version_2() -> Vec<u8> {
+    let header = words(&[0x2_AD10_FF10, 192, 32, 3]);
+    let entries = words(&[0x1_0001, 152, 1, 186, 3, 1 << 32, 0, 0, 0, 0, 0x1_0001, 0, 0, 189, 3]);
+    [header, entries, words(&[176, 183, 3]), b"triple\0x86onetwo".to_vec()].concat()
+}
+
+#[test]
+fn a_container_of_version_2_holds_several_images() {
+    let section = [container_of_version_2(), container()].concat();
+    let found = read_containers(&section).unwrap();
+    let found: Vec<_> = found.iter().map(|it| (it.triple.as_str(), it.image)).collect();
+    assert_eq!(found, [("x86", &b"one"[..]), ("", b"two"), ("x86", b"image")]);
+}
+
 #[test]
 fn every_truncated_container_is_refused() {
-    let whole = container();
-    for len in 1..whole.len() {
-        assert!(read_containers(&whole[..len]).is_err(), "{len} bytes");
+    for whole in [container(), container_of_version_2()] {
+        for len in 1..whole.len() {
+            assert!(read_containers(&whole[..len]).is_err(), "{len} bytes");
+        }
     }
 }
 

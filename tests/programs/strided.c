@@ -60,6 +60,16 @@ static void a_last_dimension_of_one_element(void) {
   expect_sent(t[0][0], AT(16));
 }
 
+// Clang 23's description of these could pass for an earlier one's, with another meaning.
+static void rows_of_bytes(void) {
+  char m[24][4] = {0};
+#pragma omp target enter data map(to : m)
+  memset(m, 1, sizeof m);
+#pragma omp target update to(m[1 : 2][1 : 2])
+#pragma omp target exit data map(from : m)
+  for (int i = 0; i < 96; i++) CHECK(m[i / 4][i % 4] == (i == 5 || i == 6 || i == 9 || i == 10));
+}
+
 struct cell { int *value; };
 #pragma omp declare mapper(struct cell c) map(c, c.value[0 : 1])
 
@@ -94,4 +104,4 @@ static void back_to_the_host(void) {
 
 MAIN(CASE(one_dimension_with_an_offset), CASE(steps_in_two_dimensions),
      CASE(a_block_of_three_dimensions), CASE(a_last_dimension_of_one_element),
-     CASE(through_a_mapper), CASE(members_of_a_struct), CASE(back_to_the_host))
+     CASE(rows_of_bytes), CASE(through_a_mapper), CASE(members_of_a_struct), CASE(back_to_the_host))

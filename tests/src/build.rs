@@ -1,5 +1,6 @@
 //! Compiles a test program.
 
+use crate::product::driver_prefix;
 use crate::{ompzc, product_folder, repository, succeed};
 use ompzc_loader::binary::Binary;
 use ompzc_loader::opencl_image::{Image, MAGIC};
@@ -15,10 +16,26 @@ pub enum Compiler {
     /// Plain clang, with a native image.
     Clang22,
     Clang19,
+    Clang23,
     /// `ompzc cc`, with an opencl image.
     Ompzc,
+    OmpzcOnClang19,
+    OmpzcOnClang23,
     /// clang 22 with no offloading, for hosts of offload libraries and for stand-ins.
     HostOnly,
+}
+
+impl Compiler {
+    /// Each version of plain clang, with 22 first. `scripts/setup.sh` warns, and sets the variable,
+    /// where it cannot install from conda-forge.
+    pub fn plain() -> Vec<Self> {
+        let newest = std::env::var_os("ONLY_DEBIAN_DRIVERS").is_none().then_some(Self::Clang23);
+        [Self::Clang22, Self::Clang19].into_iter().chain(newest).collect()
+    }
+
+    pub fn makes_kernels(self) -> bool {
+        matches!(self, Self::Ompzc | Self::OmpzcOnClang19 | Self::OmpzcOnClang23)
+    }
 }
 
 pub struct Build {
@@ -103,19 +120,31 @@ impl Build {
 
 fn driver(compiler: Compiler, is_cpp: bool, folder: &Path) -> Command {
     const NATIVE: [&str; 2] = ["-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"];
-    let clang =
-        |version| Command::new(format!("clang{}-{version}", if is_cpp { "++" } else { "" }));
-    let mut command = match compiler {
-        Compiler::Ompzc => ompzc(),
-        Compiler::Clang19 => clang(19),
-        Compiler::Clang22 | Compiler::HostOnly => clang(22),
+    let (clang, options): (PathBuf, Vec<String>) = match compiler {
+        Compiler::Clang19 | Compiler::OmpzcOnClang19 => {
+            ("clang-19".into(), stand_ins_for_clang_19(folder).into())
+        }
+        Compiler::Clang23 | Compiler::OmpzcOnClang23 => {
+            // It comes with a libomp of its own, and no libomptarget.
+            let prefix = driver_prefix("clang-23");
+            let options = [
+                format!("-Wl,-rpath,{}/lib", prefix.display()),
+                format!("-L{}", product_folder().display()),
+            ];
+            (prefix.join("bin/clang-23"), options.into())
+        }
+        Compiler::Clang22 | Compiler::Ompzc | Compiler::HostOnly => ("clang-22".into(), Vec::new()),
     };
+    let mut command = if compiler.makes_kernels() { ompzc() } else { Command::new(&clang) };
     match compiler {
         Compiler::Ompzc => command.arg(if is_cpp { "c++" } else { "cc" }),
-        Compiler::Clang22 => command.args(NATIVE),
-        Compiler::Clang19 => command.args(NATIVE).args(stand_ins_for_clang_19(folder)),
-        Compiler::HostOnly => &mut command,
+        Compiler::OmpzcOnClang19 | Compiler::OmpzcOnClang23 => {
+            command.env("OMPZC_CLANG", clang).arg(if is_cpp { "c++" } else { "cc" })
+        }
+        Compiler::HostOnly => command.args(is_cpp.then_some("--driver-mode=g++")),
+        _ => command.args(is_cpp.then_some("--driver-mode=g++")).args(NATIVE),
     };
+    command.args(options);
     command
 }
 

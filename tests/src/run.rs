@@ -1,6 +1,6 @@
 //! Runs a test program on ompzc: with a trace, or untraced as most users run it.
 
-use crate::{Compiler, Outcome, Program, clean, product_folder};
+use crate::{Outcome, Program, clean, product_folder};
 use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
@@ -61,7 +61,7 @@ impl Program {
     }
 
     fn kind_of_image(&self) -> &'static str {
-        if self.compiler == Compiler::Ompzc { "opencl" } else { "native" }
+        if self.compiler.makes_kernels() { "opencl" } else { "native" }
     }
 
     pub fn passes_in_every_mode(&self, arguments: &[&str]) {

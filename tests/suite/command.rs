@@ -52,7 +52,7 @@ fn run_wins_over_a_path_to_llvms_runtime_in_the_program() {
 #[test]
 fn programs_that_ask_for_any_soname_run() {
     let program = Build::new("globals.c").build();
-    for version in [b"20.1", b"21.1"] {
+    for version in [b"20.1", b"21.1", b"23.1"] {
         let renamed = program.patched("renamed", |bytes| {
             let name = b"libomptarget.so.22.1";
             let places: Vec<_> =

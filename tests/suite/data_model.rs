@@ -1,17 +1,17 @@
-//! OpenMP's device data model, from both compilers, with and without zero-copy.
+//! OpenMP's device data model, from clang 19, 22 and 23, with and without zero-copy.
 
-use ompzc_tests::{Build, Compiler, MODES, Mode, Program};
+use ompzc_tests::{Build, Compiler, Driver, MODES, Mode, Program};
 
 const COPIES: Mode = Mode { plugin: "host", zero_copy: false };
 const SHARING: Mode = Mode { plugin: "host", zero_copy: true };
 
-fn from_both_compilers(source: &str, flags: &[&str]) -> [Program; 2] {
-    [Compiler::Clang22, Compiler::Clang19]
-        .map(|compiler| Build::new(source).compiler(compiler).flags(flags).build())
+fn from_each_compiler(source: &str, flags: &[&str]) -> Vec<Program> {
+    let build = |compiler| Build::new(source).compiler(compiler).flags(flags).build();
+    Compiler::plain().into_iter().map(build).collect()
 }
 
 fn passes_everywhere(source: &str, flags: &[&str]) {
-    from_both_compilers(source, flags).iter().for_each(|program| program.passes_in_every_mode(&[]));
+    from_each_compiler(source, flags).iter().for_each(|program| program.passes_in_every_mode(&[]));
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn a_mapped_struct_leaves_with_its_construct() {
 
 #[test]
 fn nested_mappers() {
-    for program in from_both_compilers("mappers.c", &[]) {
+    for program in from_each_compiler("mappers.c", &[]) {
         for mode in [COPIES, SHARING] {
             program.traced_in(
                 mode,
@@ -75,6 +75,23 @@ fn strided_updates_with_and_without_source_text() {
 }
 
 #[test]
+fn strided_updates_from_clang_23_need_no_source_text() {
+    let build = |compiler| Build::new("strided.c").compiler(compiler).flags(["-g0"]);
+    build(Compiler::Clang23).flags(["-s"]).build().passes_in(COPIES, &[]);
+    build(Compiler::OmpzcOnClang23).build().run().passes_as_kernels(Driver::quickest(), false);
+}
+
+#[test]
+fn a_strided_update_beside_clang_23_and_an_older_one_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("older.c");
+    std::fs::write(&source, "void older(void) {\n#pragma omp target\n{}\n}\n").unwrap();
+    let older = Build::new(source).flags(["-c"]).build();
+    let program = Build::new("strided.c").compiler(Compiler::Clang23).flags([&older.path]).build();
+    program.run().mode(COPIES).finish().assert_refused(&["compile all of it with one"]);
+}
+
+#[test]
 fn lambdas_objects_and_indirect_functions() {
     passes_everywhere("cplusplus.cpp", &["-fopenmp-version=52"]);
 }
@@ -98,7 +115,7 @@ fn interop_hands_out_the_drivers_objects() {
 
 #[test]
 fn unified_shared_memory() {
-    for program in from_both_compilers("unified.c", &[]) {
+    for program in from_each_compiler("unified.c", &[]) {
         for plugin in ["opencl", "host"] {
             assert_eq!(
                 program.traced_in(Mode { plugin, zero_copy: true }, &[]).storage_of("near"),
@@ -110,7 +127,7 @@ fn unified_shared_memory() {
 
 #[test]
 fn a_global_is_always_present_under_unified_shared_memory() {
-    for compiler in [Compiler::Clang22, Compiler::Clang19, Compiler::Ompzc] {
+    for compiler in Compiler::plain().into_iter().chain([Compiler::Ompzc]) {
         let build = || Build::new("unified_globals.c").compiler(compiler);
         let mode = Mode { plugin: "opencl", zero_copy: true };
         build().build().passes_in(mode, &[]);
@@ -119,22 +136,24 @@ fn a_global_is_always_present_under_unified_shared_memory() {
 }
 
 #[test]
-fn clang_19_passes_the_zero_copy_programs() {
+fn other_compilers_pass_the_zero_copy_programs() {
     for source in ["globals.c", "presence.c", "mixed_pointers.c", "global_pointers.c"] {
-        Build::new(source).compiler(Compiler::Clang19).build().passes_in_every_mode(&[]);
+        for compiler in Compiler::plain().split_off(1) {
+            Build::new(source).compiler(compiler).build().passes_in_every_mode(&[]);
+        }
     }
 }
 
 #[test]
 fn descriptors_old_entry_points_and_a_leading_requires_record() {
-    for program in from_both_compilers("by_hand.c", &[]) {
+    for program in from_each_compiler("by_hand.c", &[]) {
         program.passes_in_every_mode(&["old_calls_attach_a_descriptor"]);
     }
 }
 
 #[test]
 fn threads_and_tasks() {
-    for program in from_both_compilers("threads.c", &[]) {
+    for program in from_each_compiler("threads.c", &[]) {
         for mode in MODES {
             let run = program.run().mode(mode).env("OMP_NUM_THREADS", "2");
             let outcome = run.env("OMP_STACKSIZE", "64M").finish();
@@ -160,7 +179,7 @@ fn two_devices_at_once() {
 
 #[test]
 fn random_sequences_give_the_same_answers_in_both_modes() {
-    for program in from_both_compilers("random_sequence.c", &[]) {
+    for program in from_each_compiler("random_sequence.c", &[]) {
         let mut attachments = std::collections::BTreeSet::new();
         for seed in 1..=8 {
             let plugin = if seed == 1 { "opencl" } else { "host" };

@@ -1,6 +1,7 @@
 //! This executable in the role of `ld.lld`, which clang runs to link amdgcn code.
 
-use super::{clang, refusals};
+use super::clang::{self, Clang};
+use super::refusals;
 use anyhow::{Context, Result, bail};
 use ompzc_linker::{Input, Toolchain};
 use ompzc_loader::opencl_image::{Image, PLACEHOLDER};
@@ -44,8 +45,8 @@ pub fn link() -> Result<()> {
         Ok(Input { name: path.file_name().unwrap_or_default().display().to_string(), bitcode })
     };
     let inputs = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let clang = variable(clang::VARIABLE)?;
-    let toolchain = Toolchain { clang: &clang, llvm: &clang::llvm_library(&clang) };
+    let clang = Clang::named(variable(clang::VARIABLE)?.as_os_str())?;
+    let toolchain = Toolchain { clang: &clang.path, llvm: &clang.llvm_library() };
     let has_native = std::env::var_os(HAS_NATIVE).is_some_and(|value| value == "1");
     let image = match compile(&toolchain, &inputs)? {
         Ok(image) if image.refused.is_empty() => image.encode(),

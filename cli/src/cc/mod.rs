@@ -14,6 +14,7 @@ mod vendor_options;
 use crate::installation;
 use anyhow::{Context, Result};
 use arguments::Argument;
+use clang::Clang;
 use ompzc_linker::{ARCHITECTURE, TRIPLE};
 use std::ffi::{OsStr, OsString};
 use std::io::Seek;
@@ -65,7 +66,7 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
     let for_clang = given.into_iter().filter(|it| !it.is(&[NATIVE_OPTION]));
     let mut arguments: Vec<_> = for_clang.filter_map(vendor_options::replace).collect();
 
-    let clang = clang::find()?;
+    let clang = Clang::find()?;
     let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
     let input = standard_input::spool(&mut arguments, folder.path())?;
     // Without a file, as in `ompzc cc -v`, a linker option would make clang try to link.
@@ -79,20 +80,21 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
     let words = arguments.iter().flat_map(Argument::words).map(OsString::from).collect();
     let words = response_files::shorten(words, folder.path())?;
     if arguments.iter().any(|it| it.is(&["-v", "--verbose"]))
-        && let Some(line) = host_link::command_line(&clang, &words)
+        && let Some(line) = host_link::command_line(&clang.path, &words)
     {
         eprintln!("{line}");
     }
     let command = || {
-        let mut command = Command::new(&clang);
-        device_link::inform(folder.path(), command.args(&words), &clang, native);
+        let mut command = Command::new(&clang.path);
+        device_link::inform(folder.path(), command.args(&words), &clang.path, native);
         if let Some(mut file) = input.as_ref() {
             file.rewind()?;
             command.stdin(file.try_clone()?);
         }
         Ok(command)
     };
-    let status = command()?.status().with_context(|| format!("cannot run {}", clang.display()))?;
+    let status =
+        command()?.status().with_context(|| format!("cannot run {}", clang.path.display()))?;
     if status.success() && !refusals::review(command, folder.path(), native)? {
         let output = arguments::output(&arguments);
         // It may be a device, as in `-o /dev/null`.
@@ -103,7 +105,7 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
         return Ok(ExitCode::FAILURE);
     }
     if !status.success() {
-        for advice in clang::missing_parts(&clang) {
+        for advice in clang.missing_parts() {
             eprintln!("ompzc: error: {advice}");
         }
     }
@@ -114,20 +116,21 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
 /// Puts our options around the user's. `folder` has the device linker.
 fn with_offloading(
     mut arguments: Vec<Argument>,
-    clang: &Path,
+    clang: &Clang,
     native: bool,
     folder: &Path,
 ) -> Result<Vec<Argument>> {
     let libraries = installation::library_folder()?;
-    let mut first = target_options(native, folder);
+    let mut first = target_options(native);
+    first.extend(clang.device_link_options(folder));
     first.push(Argument::with_value("-idirafter", installation::include_folder(&libraries)?));
     first.extend(host_link::search_options(&libraries));
-    let mut last = Vec::from(DEVICE_OPTIONS.map(|it| Argument::with_value("-Xarch_amdgcn", it)));
+    let mut last = clang.for_device(&DEVICE_OPTIONS);
     if host_link::is_linking(&arguments) {
         for warning in shared_regions::warnings(arguments.iter().filter_map(Argument::input)) {
             eprintln!("ompzc: warning: {warning}");
         }
-        last.extend(host_link::complete(&mut arguments, clang, folder)?);
+        last.extend(host_link::complete(&mut arguments, &clang.path, folder)?);
         if native {
             host_link::hide_repeated_archives(&mut arguments, folder)?;
         }
@@ -148,9 +151,8 @@ fn quietly(options: impl IntoIterator<Item = Argument>) -> impl Iterator<Item = 
     [start].into_iter().chain(options).chain([end])
 }
 
-fn target_options(native: bool, linker_folder: &Path) -> Vec<Argument> {
+fn target_options(native: bool) -> Vec<Argument> {
     let targets = if native { format!("{NATIVE_TRIPLE},{TRIPLE}") } else { TRIPLE.into() };
-    let device_linker = joined(&format!("--device-compiler={TRIPLE}=-B"), linker_folder);
     vec![
         Argument::flag("-fopenmp"),
         Argument::flag(format!("-fopenmp-targets={targets}")),
@@ -159,7 +161,6 @@ fn target_options(native: bool, linker_folder: &Path) -> Vec<Argument> {
         Argument::flag("-D__OMPZC__"),
         // So that the linker can tell which regions the program reaches.
         Argument::with_value("-Xarch_host", "-ffunction-sections"),
-        Argument::with_value("-Xlinker", device_linker),
         // A `simd` loop that is not vectorised in the host's copy of a region says nothing of the kernel.
         Argument::flag("-Wno-pass-failed"),
         // Code that was written for clang 18 or for GCC has this, as in `v.template push_back(x)`.

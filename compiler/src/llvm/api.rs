@@ -21,6 +21,7 @@ impl Ref {
 type Text = *const c_char;
 type Bool = i32;
 type Handler = extern "C" fn(Ref, Ref);
+type RunPasses = unsafe extern "C" fn(Ref, Text, Ref, Ref) -> Ref;
 
 static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
 
@@ -39,16 +40,41 @@ pub fn load(path: &Path, options: &[&CStr]) -> Result<(), libloading::Error> {
     Ok(())
 }
 
+/// The library's major version.
+pub fn version() -> u32 {
+    static MAJOR: OnceLock<u32> = OnceLock::new();
+    *MAJOR.get_or_init(|| {
+        let [mut major, mut minor, mut patch] = [0; 3];
+        GetVersion(&mut major, &mut minor, &mut patch);
+        major
+    })
+}
+
+/// `None` before LLVM 20.
+pub fn RunPassesOnFunction() -> Option<impl Fn(Ref, Text, Ref, Ref) -> Ref> {
+    let run = FUNCTIONS.get()?.RunPassesOnFunction?;
+    // SAFETY: the parent module's invariant.
+    Some(move |function, passes, machine, options| unsafe {
+        run(function, passes, machine, options)
+    })
+}
+
 macro_rules! functions {
     ($($name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
         struct Functions {
+            RunPassesOnFunction: Option<RunPasses>,
             $($name: unsafe extern "C" fn($($type),*) $(-> $result)?,)*
         }
 
         impl Functions {
             fn find(library: &'static libloading::Library) -> Result<Self, libloading::Error> {
                 // SAFETY: each type below is that of the function in LLVM's headers.
-                unsafe { Ok(Self { $($name: *library.get(concat!("LLVM", stringify!($name)))?,)* }) }
+                unsafe {
+                    Ok(Self {
+                        RunPassesOnFunction: library.get("LLVMRunPassesOnFunction").ok().map(|it| *it),
+                        $($name: *library.get(concat!("LLVM", stringify!($name)))?,)*
+                    })
+                }
             }
         }
 
@@ -61,6 +87,7 @@ macro_rules! functions {
 }
 
 functions! {
+    GetVersion(major: &mut u32, minor: &mut u32, patch: &mut u32);
     ContextCreate() -> Ref;
     ParseCommandLineOptions(count: i32, words: *const Text, overview: Text);
     ContextSetDiagnosticHandler(context: Ref, handler: Handler, data: Ref);
@@ -81,7 +108,6 @@ functions! {
     DisposePassBuilderOptions(options: Ref);
     PassBuilderOptionsSetLoopUnrolling(options: Ref, on: Bool);
     RunPasses(module: Ref, passes: Text, machine: Ref, options: Ref) -> Ref;
-    RunPassesOnFunction(function: Ref, passes: Text, machine: Ref, options: Ref) -> Ref;
 
     GetModuleContext(module: Ref) -> Ref;
     GetModuleDataLayout(module: Ref) -> Ref;
@@ -91,8 +117,8 @@ functions! {
     GetNextGlobal(global: Ref) -> Ref;
     GetFirstGlobalAlias(module: Ref) -> Ref;
     GetNextGlobalAlias(alias: Ref) -> Ref;
-    GetNamedFunctionWithLength(module: Ref, name: Text, len: usize) -> Ref;
-    GetNamedGlobalWithLength(module: Ref, name: Text, len: usize) -> Ref;
+    GetNamedFunction(module: Ref, name: Text) -> Ref;
+    GetNamedGlobal(module: Ref, name: Text) -> Ref;
     AddFunction(module: Ref, name: Text, ty: Ref) -> Ref;
     AddGlobalInAddressSpace(module: Ref, ty: Ref, name: Text, space: u32) -> Ref;
     DeleteGlobal(global: Ref);
@@ -180,6 +206,7 @@ functions! {
     InsertBasicBlockInContext(context: Ref, before: Ref, name: Text) -> Ref;
     RemoveBasicBlockFromParent(block: Ref);
     AppendExistingBasicBlock(function: Ref, block: Ref);
+    DeleteBasicBlock(block: Ref);
     BasicBlockAsValue(block: Ref) -> Ref;
     GetBasicBlockParent(block: Ref) -> Ref;
     GetBasicBlockTerminator(block: Ref) -> Ref;
@@ -228,6 +255,8 @@ functions! {
     MDNodeInContext2(context: Ref, operands: *const Ref, count: usize) -> Ref;
     TemporaryMDNode(context: Ref, operands: *const Ref, count: usize) -> Ref;
     MetadataReplaceAllUsesWith(temporary: Ref, node: Ref);
+    GetNamedMetadataNumOperands(module: Ref, name: Text) -> u32;
+    GetNamedMetadataOperands(module: Ref, name: Text, nodes: *mut Ref);
     GetMDString(value: Ref, len: &mut u32) -> Text;
 
     CreateBuilderInContext(context: Ref) -> Ref;
@@ -245,6 +274,9 @@ functions! {
     BuildFNeg(builder: Ref, value: Ref, name: Text) -> Ref;
     BuildICmp(builder: Ref, predicate: u32, left: Ref, right: Ref, name: Text) -> Ref;
     BuildSelect(builder: Ref, test: Ref, yes: Ref, no: Ref, name: Text) -> Ref;
+    BuildExtractElement(builder: Ref, vector: Ref, index: Ref, name: Text) -> Ref;
+    BuildPhi(builder: Ref, ty: Ref, name: Text) -> Ref;
+    AddIncoming(phi: Ref, values: &Ref, blocks: &Ref, count: u32);
     BuildBr(builder: Ref, to: Ref) -> Ref;
     BuildCondBr(builder: Ref, test: Ref, yes: Ref, no: Ref) -> Ref;
     BuildMemCpy(builder: Ref, to: Ref, to_align: u32, from: Ref, from_align: u32, bytes: Ref) -> Ref;

@@ -57,6 +57,16 @@ impl Builder {
         api::PositionBuilderAtEnd(self.raw, block.0);
     }
 
+    pub fn lane(&self, vector: Value, index: u64) -> Value {
+        Value(api::BuildExtractElement(self.raw, vector.0, self.long(index).0, UNNAMED))
+    }
+
+    pub fn phi(&self, ty: Type, incoming: &[(Value, Block)]) -> Value {
+        let phi = api::BuildPhi(self.raw, ty.0, UNNAMED);
+        incoming.iter().for_each(|(value, block)| api::AddIncoming(phi, &value.0, &block.0, 1));
+        Value(phi)
+    }
+
     /// Moves an instruction here.
     pub fn take(&self, instruction: Instruction) {
         let name = super::support::c_string(&instruction.name());

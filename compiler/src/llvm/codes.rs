@@ -1,7 +1,7 @@
 //! The numbers by which LLVM's C interface names operations.
 
 macro_rules! coded {
-    ($(#[$doc:meta])* $type:ident { $($name:ident = $number:literal),* $(,)? }) => {
+    ($(#[$doc:meta])* $type:ident { $($name:ident = $number:literal $(| $later:literal)*),* $(,)? }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub enum $type {
@@ -12,7 +12,7 @@ macro_rules! coded {
         impl $type {
             pub(super) fn of(number: u32) -> Self {
                 match number {
-                    $($number => Self::$name,)*
+                    $($number $(| $later)* => Self::$name,)*
                     _ => Self::Other,
                 }
             }
@@ -22,8 +22,9 @@ macro_rules! coded {
 
 coded! {
     /// `Other` is also that of a value that is neither instruction nor constant expression.
+    /// LLVM 23 has one number for a jump and one for a two-way branch.
     Opcode {
-        Ret = 1, Br = 2, Unreachable = 7,
+        Ret = 1, Br = 2 | 70 | 71, Unreachable = 7,
         Add = 8, FAdd = 9, Sub = 10, FSub = 11, Mul = 12, FMul = 13, UDiv = 14, SDiv = 15, FDiv = 16,
         URem = 17, SRem = 18, FRem = 19, Shl = 20, LShr = 21, AShr = 22, And = 23, Or = 24, Xor = 25,
         Alloca = 26, Load = 27, Store = 28, GetElementPtr = 29,

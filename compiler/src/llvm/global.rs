@@ -219,6 +219,15 @@ impl Function {
     }
 
     pub fn run_passes(self, passes: &str) -> Result<()> {
-        run_passes(api::RunPassesOnFunction, self.raw(), passes, Unrolling::WhenAsked)
+        if let Some(run) = api::RunPassesOnFunction() {
+            return run_passes(run, self.raw(), passes, Unrolling::WhenAsked);
+        }
+        // LLVM 19 runs passes only on a whole module, but they skip the functions marked so.
+        let mut others = self.module().definitions();
+        others.retain(|&each| each != self && !each.has_attribute("optnone"));
+        others.iter().for_each(|each| each.add_attribute("optnone"));
+        let outcome = self.module().run_passes(&format!("function({passes})"));
+        others.iter().for_each(|each| each.remove_attribute("optnone"));
+        outcome
     }
 }

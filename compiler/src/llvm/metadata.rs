@@ -2,7 +2,7 @@
 
 use super::api::{self, Ref};
 use super::support::{chain, copy_text};
-use super::{Instruction, Value};
+use super::{Instruction, Module, Value};
 use crate::refusal::{Refusal, SourceLine};
 
 const LOOP: &str = "llvm.loop";
@@ -44,6 +44,16 @@ impl LoopHints {
         self.0
             .push(api::MetadataAsValue(context, api::MDNodeInContext2(context, pair.as_ptr(), 2)));
         self
+    }
+}
+
+impl Module {
+    /// How the compilers that wrote it name themselves.
+    pub fn producers(self) -> Vec<String> {
+        let name = c"llvm.ident".as_ptr();
+        let mut nodes = vec![Ref::NULL; api::GetNamedMetadataNumOperands(self.0, name) as usize];
+        api::GetNamedMetadataOperands(self.0, name, nodes.as_mut_ptr());
+        nodes.into_iter().flat_map(members).map(text_of).collect()
     }
 }
 

@@ -15,7 +15,9 @@ mod metadata;
 mod module;
 mod support;
 mod types;
+mod unreachable;
 mod value;
+mod vector_reductions;
 
 pub use builder::Builder;
 pub use codes::{AtomicOperation, Linkage, Opcode, Predicate, Relation};

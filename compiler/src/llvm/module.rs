@@ -8,11 +8,13 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 use std::path::Path;
 
-const OPTIONS: [&CStr; 2] = [
+const OPTIONS: [&CStr; 3] = [
     // About 200 instructions. A call costs more on a device than on the host, and stops vectorising.
     c"-inline-threshold=1000",
     // It is meant for LLVM's own runtime, and its address space casts stop the vectoriser.
     c"-openmp-opt-disable",
+    // The upgrade would end the process at broken code, which `parse` explains instead.
+    c"-disable-auto-upgrade-debug-info",
 ];
 
 thread_local! {
@@ -40,6 +42,11 @@ impl Context {
         Ok(Self(raw))
     }
 
+    /// LLVM's major version.
+    pub fn version(self) -> u32 {
+        api::version()
+    }
+
     pub fn parse(self, name: &str, bitcode: &[u8]) -> Result<Module> {
         let (data, label) = (bitcode.as_ptr().cast(), c_string(name));
         let copy =
@@ -47,10 +54,13 @@ impl Context {
         let (buffer, mut raw) = (copy(), Ref::NULL);
         let failed = api::ParseBitcodeInContext2(self.0, buffer, &mut raw) != 0;
         api::DisposeMemoryBuffer(buffer);
-        if !failed {
-            return Ok(Module(raw));
-        }
-        let why = ERRORS.take().join("; ");
+        let why = match failed {
+            true => ERRORS.take().join("; "),
+            false => match Module(raw).verify() {
+                Some(why) => why.lines().next().unwrap_or_default().into(),
+                None => return Ok(Module(raw)),
+            },
+        };
         // This reads the functions' names and not their code. It keeps the buffer.
         let outline =
             (api::GetBitcodeModuleInContext2(self.0, copy(), &mut raw) == 0).then_some(Module(raw));
@@ -126,12 +136,12 @@ impl Module {
     }
 
     pub fn function(self, name: &str) -> Option<Function> {
-        let found = api::GetNamedFunctionWithLength(self.0, name.as_ptr().cast(), name.len());
+        let found = api::GetNamedFunction(self.0, c_string(name).as_ptr());
         found.present().map(Function::from_raw)
     }
 
     pub fn variable(self, name: &str) -> Option<Variable> {
-        let found = api::GetNamedGlobalWithLength(self.0, name.as_ptr().cast(), name.len());
+        let found = api::GetNamedGlobal(self.0, c_string(name).as_ptr());
         found.present().map(Variable::from_raw)
     }
 
@@ -258,7 +268,7 @@ impl std::fmt::Display for Module {
 }
 
 pub(super) fn run_passes(
-    run: fn(Ref, *const c_char, Ref, Ref) -> Ref,
+    run: impl Fn(Ref, *const c_char, Ref, Ref) -> Ref,
     on: Ref,
     passes: &str,
     unrolling: Unrolling,

@@ -8,7 +8,14 @@ use std::collections::HashSet;
 
 impl Value {
     pub fn kind(self) -> ValueKind {
-        match api::GetValueKind(self.0) {
+        // LLVM 23 put constants of its byte types in the middle of the list.
+        const BYTE: u32 = 19;
+        let number = match api::GetValueKind(self.0) {
+            number if number < BYTE || api::version() < 23 => number,
+            BYTE => return ValueKind::Other,
+            number => number - 1,
+        };
+        match number {
             0 => ValueKind::Argument,
             5 => ValueKind::Function,
             8 => ValueKind::Variable,

@@ -83,7 +83,8 @@ pub fn legalise(lowering: &mut Lowering) -> Result<()> {
     let run = |module: Module| {
         super::contract::run(module);
         module.definitions().into_iter().for_each(vectorise::protect_shifts);
-        module.run_passes("function(scalarize-masked-mem-intrin,expand-reductions,dce,lower-switch,fix-irreducible)")
+        module.expand_vector_reductions()?;
+        module.run_passes("function(scalarize-masked-mem-intrin,dce,lower-switch,fix-irreducible)")
     };
     lowering.scalar.into_iter().chain([lowering.module]).try_for_each(run)
 }

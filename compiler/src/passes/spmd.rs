@@ -26,7 +26,10 @@ pub fn run(lowering: &mut Lowering) -> Result<()> {
     lowering.drafts.retain(|draft| Intrinsic::Stack.calls_in(draft.entry).is_empty());
     for draft in &lowering.drafts {
         let mut effects = Effects::default();
-        for object in draft.entry.instructions().into_iter().filter(|it| it.is(&[Opcode::Alloca])) {
+        // Sharing an object erases other instructions, so all are found first.
+        let mut objects = draft.entry.instructions();
+        objects.retain(|it| it.is(&[Opcode::Alloca]));
+        for object in objects {
             if !can_replicate(object, &mut effects) {
                 share_with_team(object);
             }

@@ -75,7 +75,8 @@ fn split(kernel: Function) -> Result<bool> {
     }
     let spills = Spills::make(kernel, &phases);
     write_loops(kernel, &phases, &spills);
-    kernel.run_passes("unreachableblockelim").map(|()| true)
+    kernel.erase_unreachable_blocks();
+    Ok(true)
 }
 
 fn ends_in_barrier(block: Block) -> bool {

@@ -80,10 +80,15 @@ pub fn run(lowering: &mut Lowering) -> Result<()> {
 /// Intel's CPU driver gets `a[i] += a[i + 5]` wrong in a loop of constant length, when it vectorises
 /// it. So such a loop is marked as having been vectorised already.
 pub fn protect_shifts(function: Function) {
-    fn without_offsets(address: Value) -> Value {
-        let step = address.made_by(Opcode::GetElementPtr);
-        let step = step.filter(|it| it.operands()[1..].iter().all(|index| index.is_constant()));
-        step.map_or(address, |it| without_offsets(it.operand(0)))
+    /// The variable terms of an address. LLVM 19 adds a constant to the index, later ones to the pointer.
+    fn without_offsets(term: Value) -> Vec<Value> {
+        match term.opcode() {
+            Opcode::GetElementPtr | Opcode::Add | Opcode::SExt | Opcode::ZExt => {
+                term.operands().into_iter().flat_map(without_offsets).collect()
+            }
+            _ if term.integer().is_some() => Vec::new(),
+            _ => vec![term],
+        }
     }
     for block in function.blocks().into_iter().filter(|it| it.successors().contains(it)) {
         let (latch, instructions) = (block.terminator(), block.instructions());

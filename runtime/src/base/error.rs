@@ -103,8 +103,8 @@ pub enum Fault {
     )]
     UnknownKernel { id: HostAddr },
     #[error(
-        "the program passes kernel arguments of version {0}, and this runtime knows versions 1 to 3; \
-         build it with clang 19 to 22"
+        "the program passes kernel arguments of version {0}, and this runtime knows versions 1 to 3 \
+         and 5; build it with clang 19 to 23"
     )]
     ArgumentVersion(u32),
     #[error("{routine}: {problem}")]

@@ -18,6 +18,9 @@ use std::ffi::{c_char, c_int};
 use std::sync::Arc;
 
 const NOWAIT: u64 = 1;
+/// The version of clang 23. The arrays end with an item for the hidden parameter, and a native kernel
+/// takes the addresses of its arguments.
+const BY_ADDRESS: u32 = 5;
 
 /// Version 1 ends after `trip_count`.
 #[repr(C)]
@@ -47,22 +50,25 @@ pub(super) unsafe fn target(
         let location = location(ident);
         guarded_at(location, || {
             let Some(device) = devices::device_for_construct(device)? else { return Ok(FAILURE) };
-            let (flags, group_memory) = match (*arguments).version {
+            let version = (*arguments).version;
+            let (flags, group_memory) = match version {
                 1 => (0, 0),
-                2 | 3 => ((*arguments).flags, (*arguments).group_memory),
-                version => Err(Fault::ArgumentVersion(version))?,
+                2 | 3 | BY_ADDRESS => ((*arguments).flags, (*arguments).group_memory),
+                _ => Err(Fault::ArgumentVersion(version))?,
             };
             let geometry = Geometry {
                 trip_count: (*arguments).trip_count,
                 teams: teams.max(-1),
                 threads: threads.max(0) as u32,
                 group_memory,
-                flags: if (*arguments).version < 3 { Geometry::NO_HIDDEN_PARAMETER } else { 0 },
+                flags: if version < 3 { Geometry::NO_HIDDEN_PARAMETER } else { 0 },
             };
             let nowait = nowait || flags & NOWAIT != 0;
-            let action = Action::Region { id: HostAddr::of(id), geometry };
+            let by_address = version == BY_ADDRESS;
+            let action = Action::Region { id: HostAddr::of(id), geometry, by_address };
             with_workspace(|work| {
-                let (arrays, count) = ((*arguments).arrays, (*arguments).count as usize);
+                let count = (*arguments).count.saturating_sub(by_address.into()) as usize;
+                let arrays = (*arguments).arrays;
                 arrays.decode(count, Construct::Target, device, &mut work.items)?;
                 run(device, &Request { action, location, nowait }, work).map(|()| SUCCESS)
             })

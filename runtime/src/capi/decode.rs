@@ -5,7 +5,8 @@ use crate::base::error::{Fault, Result};
 use crate::base::source::Name;
 use crate::base::stderr;
 use crate::device::{Device, presence};
-use crate::mapping::strided::{Dimension, Section, StrideError};
+use crate::manager::registry;
+use crate::mapping::strided::{Dimension, Offsets, Section, StrideError};
 use crate::mapping::{Construct, MapFlags, MapItem, Role};
 use std::ffi::{c_char, c_void};
 use std::sync::Once;
@@ -154,7 +155,12 @@ impl Arrays {
         // SAFETY: reading stops just past the closing record, which is still in the caller's stack.
         let record = |index| unsafe { raw.begin.cast::<Dimension>().add(index).read() };
         let text = item.name.expression();
-        let section = Section::read(raw.size as u64, text.as_deref(), record).map_err(refused)?;
+        // The map types are a constant of the calling library.
+        let caller = registry::holding(HostAddr(self.types as u64));
+        let offsets =
+            Offsets::of(caller.as_ref().map_or(&[], |it| it.compilers())).map_err(refused)?;
+        let section =
+            Section::read(offsets, raw.size as u64, text.as_deref(), record).map_err(refused)?;
         let start = match raw.parent().filter(|_| !item.has(MapFlags::PTR_AND_OBJ)) {
             // A member array's base is the struct's. Only the parent item knows where it starts.
             Some(parent) => match (

@@ -81,6 +81,12 @@ pub extern "C" fn llvm_omp_target_lock_mem(
 #[unsafe(no_mangle)]
 pub extern "C" fn llvm_omp_target_unlock_mem(_pointer: Pointer, _device: c_int) {}
 
+/// No kernel can have memory from `dyn_groupprivate`.
+#[unsafe(no_mangle)]
+pub extern "C" fn omp_get_gprivate_limit(_device: c_int, _access_group: c_int) -> usize {
+    0
+}
+
 /// The host and native images have no work-group memory.
 #[unsafe(no_mangle)]
 pub extern "C" fn llvm_omp_target_dynamic_shared_alloc() -> Pointer {

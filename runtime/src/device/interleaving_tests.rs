@@ -238,6 +238,7 @@ impl Thread {
 
 const REGION: Action = Action::Region {
     id: KERNEL,
+    by_address: false,
     geometry: Geometry { trip_count: 0, teams: 0, threads: 0, group_memory: 0, flags: 0 },
 };
 const TOFROM: MapFlags = MapFlags::TO.union(MapFlags::FROM);

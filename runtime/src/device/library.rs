@@ -11,6 +11,7 @@ use ompzc_loader::descriptor::Descriptor;
 use ompzc_loader::entry::{Entry, EntryKind, Requirements, requirements};
 use ompzc_loader::format::ImageFormat;
 use ompzc_loader::opencl_image::{Image, Parameter, Variant};
+use ompzc_loader::producer::compilers_of;
 use ompzc_plugin_api::ImageKind;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -32,6 +33,7 @@ pub struct Library {
     /// By kernel name. Few programs need it, so it is read from the opencl image at first use.
     access: OnceLock<HashMap<String, Access>>,
     regions_for_native: OnceLock<Vec<String>>,
+    compilers: OnceLock<Vec<u32>>,
     withdrawn: AtomicBool,
 }
 
@@ -116,8 +118,15 @@ impl Library {
             unified_globals,
             access: OnceLock::new(),
             regions_for_native: OnceLock::new(),
+            compilers: OnceLock::new(),
             withdrawn: AtomicBool::new(false),
         })
+    }
+
+    /// The major versions of clang that its images name.
+    pub fn compilers(&self) -> &[u32] {
+        self.compilers
+            .get_or_init(|| self.bytes.iter().flat_map(|it| compilers_of(&it.1)).collect())
     }
 
     pub fn withdraw(&self) {

@@ -15,6 +15,8 @@ use std::sync::Arc;
 pub(super) struct Region {
     pub kernel: Arc<LoadedKernel>,
     pub geometry: Geometry,
+    /// The kernel takes one array of its arguments' addresses, as native ones from clang 23 do.
+    pub by_address: bool,
     pub exclusion: Exclusion,
     /// Its thread belongs to a host team, as that of a `nowait` construct does.
     pub in_team: bool,
@@ -50,7 +52,8 @@ impl Region {
         queue: &mut Queue,
     ) -> Result<()> {
         let (kernel, geometry) = (&*self.kernel, self.geometry);
-        let launch = Launch { arguments, geometry };
+        let flags = if self.by_address { Geometry::NO_HIDDEN_PARAMETER } else { geometry.flags };
+        let launch = Launch { arguments, geometry: Geometry { flags, ..geometry } };
         let start = |queue: &mut Queue| {
             let image = kernel.image.kind;
             trace::emit(|| Event::Launch { origin, kernel: &kernel.name, image, geometry });
@@ -106,4 +109,18 @@ pub(super) fn gather_arguments(
         // OpenMP 5.2, 5.8.6: a pointer to unmapped data keeps its value.
         None => Argument { value: item.base.0, anchor: 0 },
     }));
+}
+
+/// Puts first an argument that leads to the addresses of the others, and of a null hidden one. The
+/// kernel reads only that, so every plugin can call it. The others stay for their anchors.
+pub(super) fn pass_by_address(arguments: &mut Vec<Argument>, block: &mut Vec<u64>) {
+    let count = arguments.len() + 1;
+    block.clear();
+    block.extend(arguments.iter().map(|argument| argument.value));
+    block.resize(2 * count, 0);
+    let (values, addresses) = block.split_at_mut(count);
+    for (address, value) in addresses.iter_mut().zip(values) {
+        *address = std::ptr::from_ref(value) as u64;
+    }
+    arguments.insert(0, Argument { value: addresses.as_ptr() as u64, anchor: 0 });
 }

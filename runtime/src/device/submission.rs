@@ -9,7 +9,7 @@ use super::inspection::{self, checkpoint};
 use super::kernel::LoadedKernel;
 use super::lock::MutexGuard;
 use super::queue::Queue;
-use super::region::{Region, gather_arguments};
+use super::region::{Region, gather_arguments, pass_by_address};
 use super::state::{Locked, State};
 use super::workspace::{Queues, Workspace};
 use super::{imports, memory, private};
@@ -23,7 +23,7 @@ use crate::os::{libomp, lifecycle};
 use crate::pool::Block;
 use crate::trace::{self, Checkpoint, Event, Lifetime, Needs, Origin};
 use hashbrown::HashMap;
-use ompzc_plugin_api::{Capabilities, Geometry, client};
+use ompzc_plugin_api::{Capabilities, Geometry, ImageKind, client};
 
 /// Where a copy is a plain `memcpy`, this much costs less than taking the lock a second time.
 const LOCKED_COPY_BYTES: u64 = 16 << 10;
@@ -36,6 +36,8 @@ pub enum Action {
     Region {
         id: HostAddr,
         geometry: Geometry,
+        /// A native kernel takes its arguments so.
+        by_address: bool,
     },
     EnterData,
     ExitData,
@@ -126,8 +128,8 @@ impl Submission {
     pub unsafe fn start(&mut self, request: &Request, work: &mut Workspace) -> Result<()> {
         match request.action {
             // SAFETY: the caller promises the items.
-            Action::Region { id, geometry } => unsafe {
-                self.enter_region(id, geometry, request.nowait, work)
+            Action::Region { id, geometry, by_address } => unsafe {
+                self.enter_region(id, (geometry, by_address), request.nowait, work)
             },
             // SAFETY: the caller promises the items.
             action => unsafe { self.start_data(action, work) },
@@ -218,7 +220,7 @@ impl Submission {
     unsafe fn enter_region(
         &mut self,
         id: HostAddr,
-        geometry: Geometry,
+        (geometry, by_address): (Geometry, bool),
         nowait: bool,
         work: &mut Workspace,
     ) -> Result<()> {
@@ -237,7 +239,9 @@ impl Submission {
         }
         let Workspace { items, translations, plan, returns, queues, .. } = work;
         let exclusion = Exclusion::of(&state, &kernel, items, plan);
-        let region = self.region.insert(Region { kernel, geometry, exclusion, in_team });
+        let by_address = by_address && kernel.image.kind == ImageKind::Native;
+        let region =
+            self.region.insert(Region { kernel, geometry, by_address, exclusion, in_team });
         if region.is_queued() && !trace::needs(Needs::WAITS) {
             self.is_deferred = may_defer(device, &state, plan, private::copied_bytes(items))
                 && !state.table.will_copy_out(items, plan)
@@ -279,8 +283,16 @@ impl Submission {
     /// Queues the kernel, after the plan's steps if `with_steps`.
     #[inline]
     unsafe fn launch(&mut self, with_steps: bool, work: &mut Workspace) -> Result<()> {
-        let Workspace { items, translations, plan, returns, arguments, private_pointers, queues } =
-            work;
+        let Workspace {
+            items,
+            translations,
+            plan,
+            returns,
+            arguments,
+            argument_block,
+            private_pointers,
+            queues,
+        } = work;
         let (device, origin, is_pipelined) = (self.device, self.origin, self.is_pipelined);
         self.next = Next::ExitRegion;
         let Self { region: Some(region), private_block, uploads, .. } = self else { return Ok(()) };
@@ -304,6 +316,9 @@ impl Submission {
                 )?;
             }
             gather_arguments(items, translations, arguments);
+            if region.by_address {
+                pass_by_address(arguments, argument_block);
+            }
             region.launch((device, origin), arguments, queue)?;
             if is_pipelined { queue.run_steps(returns, origin) } else { Ok(()) }
         };

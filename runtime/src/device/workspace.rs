@@ -23,6 +23,8 @@ pub struct Workspace {
     /// The copies out that are queued right behind a kernel.
     pub(super) returns: Plan,
     pub(super) arguments: Vec<Argument>,
+    /// What a kernel reads its arguments from, if it takes them by address.
+    pub(super) argument_block: Vec<u64>,
     /// Pointers to write into firstprivate data: where, and what.
     pub(super) private_pointers: Vec<(DeviceAddr, DeviceAddr)>,
     pub(super) queues: Queues,

@@ -12,6 +12,6 @@ pub mod listing;
 mod open_device;
 mod plugins;
 mod policy;
-mod registry;
+pub mod registry;
 mod selection;
 pub mod startup;

@@ -4,7 +4,7 @@
 //! still offload. So where it may be either, a library counts until it has really left the process.
 #![forbid(unsafe_code)]
 
-use crate::base::address::HostAddr;
+use crate::base::address::{HostAddr, HostRange};
 use crate::device::Library;
 use crate::os::process;
 use crate::trace::{self, Event};
@@ -40,6 +40,11 @@ pub fn requires_unified() -> bool {
 
 pub fn find(descriptor: HostAddr) -> Option<Arc<Library>> {
     LIBRARIES.lock().iter().find(|library| library.descriptor == descriptor).cloned()
+}
+
+pub fn holding(address: HostAddr) -> Option<Arc<Library>> {
+    let point = HostRange::new(address, 1);
+    LIBRARIES.lock().iter().rfind(|library| library.extent.contains(point)).cloned()
 }
 
 pub fn add(library: Library) {

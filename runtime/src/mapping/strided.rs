@@ -1,8 +1,9 @@
 //! Strided array sections in `target update`, as contiguous runs.
 //!
-//! clang sends each dimension's first index, count and stride in bytes. The first index counts in
-//! the dimension's pitch, which is the stride divided by the section's step, and neither is sent.
-//! The innermost pitch is the element size. An outer one has to be inferred.
+//! clang sends each dimension's first index, count and stride in bytes. Up to clang 22 the first index
+//! counts in the dimension's pitch, which is the stride divided by the section's step, and neither is
+//! sent. The innermost pitch is the element size. An outer one has to be inferred. Clang 23 gives the
+//! first index in bytes too.
 
 use crate::base::address::{HostAddr, HostRange};
 
@@ -12,8 +13,13 @@ const MAX_GUESSED_STEP: u64 = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum StrideError {
-    #[error("its strided section has a layout that this runtime does not know; use clang 19 to 22")]
+    #[error("its strided section has a layout that this runtime does not know; use clang 19 to 23")]
     Layout,
+    #[error(
+        "clang 23 describes a strided section otherwise than earlier versions, and this file links \
+         code from both; compile all of it with one"
+    )]
+    MixedCompilers,
     #[error(
         "the compiler does not pass the step of an outer dimension, and several would fit; \
          write the step as a number, or update one row at a time"
@@ -24,6 +30,24 @@ pub enum StrideError {
          other members too; give it a directive of its own"
     )]
     AmongMembers,
+}
+
+/// What a dimension's first index counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Offsets {
+    Pitches,
+    Bytes,
+}
+
+impl Offsets {
+    /// The records alone cannot tell: for an array of bytes, both forms end alike.
+    pub fn of(clang_versions: &[u32]) -> Result<Self, StrideError> {
+        match clang_versions.iter().filter(|&&version| version >= 23).count() {
+            0 => Ok(Self::Pitches),
+            all if all == clang_versions.len() => Ok(Self::Bytes),
+            _ => Err(StrideError::MixedCompilers),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,6 +70,7 @@ pub struct Section {
     /// Outermost first.
     dimensions: Vec<Dimension>,
     element_bytes: u64,
+    offsets: Offsets,
     /// It could be read with fewer dimensions too.
     is_guess: bool,
 }
@@ -67,12 +92,37 @@ enum Step {
 }
 
 impl Section {
+    /// `size` is the size of the map item, `text` the section as written.
+    pub fn read(
+        offsets: Offsets,
+        size: u64,
+        text: Option<&str>,
+        record: impl Fn(usize) -> Dimension,
+    ) -> Result<Self, StrideError> {
+        match offsets {
+            Offsets::Pitches => Self::read_in_pitches(size, text, record),
+            Offsets::Bytes => Self::read_in_bytes(size, record),
+        }
+    }
+
+    /// There are `size` records, and the last is `(0, element size, 1)`.
+    fn read_in_bytes(size: u64, record: impl Fn(usize) -> Dimension) -> Result<Self, StrideError> {
+        if !(2..=MAX_DIMENSIONS as u64 + 1).contains(&size) {
+            return Err(StrideError::Layout);
+        }
+        let mut dimensions: Vec<_> = (0..size as usize).map(record).collect();
+        let Some(Dimension { first: 0, count: element_bytes, stride: 1 }) = dimensions.pop() else {
+            return Err(StrideError::Layout);
+        };
+        Ok(Self { dimensions, element_bytes, offsets: Offsets::Bytes, is_guess: false })
+    }
+
     /// Reads records up to the closing one, `(0, 1, element size)`. `size` is their number, unless the
     /// section's length is only known at run time: then clang sends the innermost length in bytes.
     ///
     /// A dimension `[0:1]` can look like the closing record. So reading goes on while the records
     /// describe parts of that supposed element, and `text` has subscripts for them.
-    pub fn read(
+    fn read_in_pitches(
         size: u64,
         text: Option<&str>,
         record: impl Fn(usize) -> Dimension,
@@ -94,7 +144,12 @@ impl Section {
             if closes {
                 let (dimensions, is_guess) =
                     (dimensions.clone(), found.is_some() && subscripts == 0);
-                found = Some(Self { dimensions, element_bytes: next.stride, is_guess });
+                found = Some(Self {
+                    dimensions,
+                    element_bytes: next.stride,
+                    offsets: Offsets::Pitches,
+                    is_guess,
+                });
             }
             dimensions.push(next);
         }
@@ -109,6 +164,10 @@ impl Section {
         text: Option<&str>,
         mapped: Option<HostRange>,
     ) -> Result<Start, StrideError> {
+        if self.offsets == Offsets::Bytes {
+            let start = self.dimensions.iter().fold(base.0, |at, it| at.wrapping_add(it.first));
+            return Ok(Start { address: HostAddr(start), is_guess: false });
+        }
         let (innermost, outer) = self.dimensions.split_last().ok_or(StrideError::Layout)?;
         let mut steps = written_steps(text);
         let steps = match steps.len().checked_sub(self.dimensions.len()) {
@@ -223,7 +282,7 @@ mod tests {
             let (first, count, stride) = records.get(index).copied().unwrap_or_default();
             Dimension { first, count, stride }
         };
-        Section::read(size, None, record).unwrap()
+        Section::read(Offsets::Pitches, size, None, record).unwrap()
     }
 
     fn runs(section: &Section, text: Option<&str>, mapped_bytes: u64) -> Vec<(u64, u64)> {

@@ -124,8 +124,9 @@ static void inner_reductions(void) {
 
 // A loop with no iterations leaves its variables alone, and combines nothing that was never set.
 typedef struct { int weight, total; } Weighted;
+static Weighted emptied(Weighted it) { return (Weighted){it.weight, 0}; }
 #pragma omp declare reduction(weigh : Weighted : omp_out.total += omp_in.total / omp_in.weight) \
-    initializer(omp_priv = (Weighted){omp_orig.weight, 0})
+    initializer(omp_priv = emptied(omp_orig))
 
 static void empty_reductions(void) {
   int out[ROWS][4];

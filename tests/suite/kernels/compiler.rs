@@ -82,9 +82,9 @@ fn fast_math_reaches_the_driver_only_when_asked_for() {
 
 #[test]
 fn a_missing_clang_is_explained() {
-    let output = ompzc().args(["cc", "x.c"]).env("OMPZC_CLANG", "clang-19").output().unwrap();
+    let output = ompzc().args(["cc", "x.c"]).env("OMPZC_CLANG", "gcc").output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(!output.status.success() && errors.contains("needs clang 22"), "{errors}");
+    assert!(!output.status.success() && errors.contains("needs clang 19 to 23"), "{errors}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `ompzc cc`: target regions as OpenCL kernels.
 
 mod build_systems;
+mod clang_versions;
 mod code_size;
 mod compiler;
 mod devices;

@@ -141,7 +141,9 @@ pub fn link_errors_of(bitcode: &Path) -> String {
 #[test]
 fn an_unknown_schedule_or_call_is_refused_and_never_guessed() {
     let cases = [
-        (r"(for_static_init_4\(.*), i32 33,", "$1, i32 93,", "does not know (number 93)"),
+        (r"(for_static_init_4\(.*), i32 33,", "$1, i32 95,", "does not know (number 95)"),
+        // Clang 23's schedule, in a loop that has a `distribute` half after all.
+        (r"(for_static_init_4\(.*), i32 33,", "$1, i32 93,", "a form that ompzc does not know"),
         (r"(distribute_static_init_4\(.*), i32 92,", "$1, i32 94,", "does not know (number 94)"),
         ("__kmpc_for_static_fini", "__kmpc_for_static_end", "a form that ompzc does not know"),
         ("__kmpc_parallel_60", "__kmpc_parallel_61", "does not have `__kmpc_parallel_61`"),

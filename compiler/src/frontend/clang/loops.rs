@@ -4,8 +4,8 @@
 //! steps of one.
 
 use super::collapse::Collapse;
-use super::reductions;
 use super::scaffolding::{Scaffolding, is_end};
+use super::{fused, reductions};
 use crate::analysis::flow::Flow;
 use crate::constructs::{ANY_CHUNK, Loop, ONE_BLOCK, Schedule, Sharing};
 use crate::frontend::outline::{Outlined, Region};
@@ -54,7 +54,8 @@ pub fn rewrite(module: Module) -> Result<()> {
         }
     }
     super::objects::erase_lifetime_markers(module);
-    module.run_passes("function(unreachableblockelim),globaldce")
+    module.erase_unreachable_blocks();
+    module.run_passes("globaldce")
 }
 
 /// Reads libomp's number for a schedule. Also says whether the loop is `ordered`.
@@ -75,14 +76,18 @@ fn schedule_of(number: Value, chunk: Value) -> std::result::Result<(Schedule, bo
     Ok((schedule, is_ordered))
 }
 
+fn unknown_form() -> Refusal {
+    Refusal::new("this loop has a form that ompzc does not know")
+}
+
 fn unknown_schedule(number: u64) -> Refusal {
     Refusal::new(format!("this loop has a schedule that ompzc does not know (number {number})"))
 }
 
 impl Start {
     fn rewrite(&self) -> std::result::Result<(), Refusal> {
-        let parts = Scaffolding::of(self.call, self.kind != Kind::Dispatch)
-            .ok_or_else(|| Refusal::new("this loop has a form that ompzc does not know"))?;
+        let parts =
+            Scaffolding::of(self.call, self.kind != Kind::Dispatch).ok_or_else(unknown_form)?;
         // From here on the start's block ends with it, and the end's block starts with that.
         Block::split_before(parts.end);
         let head = Block::split_before(self.call.next().expect("a call is no terminator"));
@@ -154,6 +159,17 @@ impl Start {
         Ok(builder.call_runtime("__ompzc_team_has_last", &[count, team_chunk]))
     }
 
+    /// Does for a [`fused`] loop what [`Self::pass_to_region`] does for other combined ones.
+    fn tell_teams_of_last(&self) -> std::result::Result<(), Refusal> {
+        for preamble in fused::preambles(self.call.function()).ok_or_else(unknown_form)? {
+            let builder = Builder::after(preamble.denial);
+            let arguments = [self.count(preamble.last, &builder), builder.long(ANY_CHUNK as u64)];
+            let has_last = builder.call_runtime("__ompzc_team_has_last", &arguments);
+            builder.store(has_last, preamble.denial.operand(1));
+        }
+        Ok(())
+    }
+
     fn outline(
         &self,
         parts: &Scaffolding,
@@ -165,6 +181,10 @@ impl Start {
         let (sharing, team_chunk, (schedule, is_ordered)) = match self.kind {
             Kind::Distribute => {
                 (Sharing::Teams, self.team_chunk(builder)?, (Schedule::Cyclic, false))
+            }
+            Kind::Static if self.call.operand(2).integer() == Some(fused::SCHEDULE) => {
+                self.tell_teams_of_last()?;
+                (Sharing::Both, builder.long(ANY_CHUNK as u64), (Schedule::Cyclic, false))
             }
             _ => {
                 let is_combined = is_set_at_run_time(parts.lower);

@@ -126,6 +126,10 @@ fn scan_alone(steps: Instruction) -> Option<()> {
         saved.using_instructions().into_iter().flat_map(|it| it.using_instructions());
     let after = restores.find(calls("stackrestore"))?.next()?;
 
+    // Clang may load the thread's number inside, and use it again later. The runtime ignores it.
+    for number in steps.function().calls_of(BARRIER).into_iter().map(|it| it.operand(1)) {
+        number.as_instruction().into_iter().for_each(|it| it.replace_uses(it.ty().zero()));
+    }
     let is_primary = Builder::before(save).call_runtime("__ompzc_is_primary", &[]);
     let head = Block::split_before(save);
     let was_team = Builder::before(save).call_runtime("__ompzc_leave_team", &[]);

@@ -31,6 +31,7 @@ pub fn rewrite_allocations(module: Module) {
     }
     RELEASES.iter().flat_map(|name| module.calls_of(name)).for_each(Instruction::erase);
     module.calls_of("__kmpc_omp_task_alloc").into_iter().for_each(rewrite_task);
+    super::tasks::mend_calls_for_privates(module);
 }
 
 fn local_bytes(builder: &Builder, bytes: u64, alignment: u64) -> Value {

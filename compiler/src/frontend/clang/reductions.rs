@@ -7,30 +7,50 @@ use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Value};
 use crate::{Refusal, Result};
 
 const ACROSS_THREADS: &str = "__kmpc_nvptx_parallel_reduce_nowait_v2";
-const ACROSS_TEAMS: &str = "__kmpc_nvptx_teams_reduce_nowait_v2";
+/// Each has the index of its list of private copies, which the shuffle function follows. The last two
+/// reduce across teams, up to clang 22 and from clang 23.
+const CALLS: [(&str, usize); 3] = [
+    (ACROSS_THREADS, 2),
+    ("__kmpc_nvptx_teams_reduce_nowait_v2", 4),
+    ("__kmpc_gpu_xteam_reduce_nowait", 1),
+];
 const POINTER_BYTES: u64 = 8;
 
 pub fn occur_in(function: Function) -> bool {
-    [ACROSS_THREADS, ACROSS_TEAMS].iter().any(|name| !function.calls_of(name).is_empty())
+    CALLS.iter().any(|(name, _)| !function.calls_of(name).is_empty())
 }
 
 pub fn rewrite(module: Module) -> Result<()> {
-    // Each has the index of its list of private copies, which the shuffle function follows.
-    for (name, list) in [(ACROSS_THREADS, 2), (ACROSS_TEAMS, 4)] {
+    for (name, list) in CALLS {
         for call in module.calls_of(name) {
             let refuse = |why: &str| Refusal::new(why).at(call);
             let unknown = || refuse("this reduction has a form that ompzc does not know");
             let combiner = combiner_of(call.operand(list + 1)).ok_or_else(unknown)?;
             combiner.force_inlining();
-            let items = items_of(call.operand(list))
+            let items = items_of(original_list(call, list))
                 .ok_or_else(|| refuse("the size of a reduction's variable is not a constant"))?;
             let commit =
-                (name == ACROSS_TEAMS).then(|| outline_commit(call, &items).ok_or_else(unknown));
+                (name != ACROSS_THREADS).then(|| outline_commit(call, &items).ok_or_else(unknown));
             let reduction = Reduction { combiner, items, commit: commit.transpose()? };
             call.replace(*reduction.insert(&Builder::before(call)));
         }
     }
     Ok(())
+}
+
+/// Where the items are a team's variables, clang 23 reduces copies of them, since its runtime would
+/// have all threads write to them. That is undone: the two functions that copy, which follow the
+/// list's shuffle and warp functions, are called in no other case.
+fn original_list(call: Instruction, list: usize) -> Value {
+    const COPIED_LIST: usize = 2;
+    let copiers = call.arguments().into_iter().skip(list + 3).filter_map(Value::as_function);
+    let copies: Vec<_> = copiers
+        .flat_map(|it| it.call_sites())
+        .filter(|it| it.function() == call.function())
+        .collect();
+    let original = copies.first().map_or(call.operand(list), |copy| copy.operand(COPIED_LIST));
+    copies.into_iter().for_each(Instruction::erase);
+    original
 }
 
 /// The one function of two lists that clang's shuffle function calls.

@@ -7,11 +7,15 @@ use crate::{Refusal, Result};
 /// Pointers to two thread numbers, which every outlined region takes first. Only the runtime is given
 /// their values, and ours ignores them.
 const HIDDEN_PARAMETERS: usize = 2;
+/// The later one has a last argument more, for `num_threads(strict: ...)`.
+pub(super) const STARTS: [&str; 2] = ["__kmpc_parallel_51", "__kmpc_parallel_60"];
+/// Which of their arguments is the array.
+pub(super) const ARRAY: usize = 7;
 
 pub fn rewrite(module: Module) -> Result<()> {
-    for call in module.calls_of("__kmpc_parallel_60") {
+    for call in STARTS.iter().flat_map(|name| module.calls_of(name)) {
         let all = call.arguments();
-        let (wanted, threads, array) = (all[2], all[3], all[7]);
+        let (wanted, threads, array) = (all[2], all[3], all[ARRAY]);
         let unknown = || Refusal::new("a parallel region's body is not known").at(call);
         let body = all[5].as_function().ok_or_else(unknown)?;
         body.force_inlining();

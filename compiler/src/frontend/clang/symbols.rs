@@ -28,7 +28,12 @@ pub fn prepare(module: Module) -> Result<Vec<Function>> {
         Builder::before(call).call_runtime("__ompzc_trap", &[]);
         call.erase();
     }
-    module.run_passes("globaldce,function(unreachableblockelim)")?;
+    // Clang 23 passes pointers through this in case they are the host's, as `dispatch` does.
+    for call in module.calls_of("__llvm_omp_indirect_call_lookup") {
+        call.replace(Builder::before(call).convert(call.operand(0), call.ty()));
+    }
+    module.run_passes("globaldce")?;
+    module.erase_unreachable_blocks();
     roots.extend(write_clock_reader(module));
     let settings = [DEVICE_NUMBER, DEVICE_COUNT, MAX_TEAMS, CLOCK_ORIGIN, CLOCK_PERIOD];
     for variable in settings.iter().filter_map(|it| module.variable(it)) {
@@ -40,7 +45,8 @@ pub fn prepare(module: Module) -> Result<Vec<Function>> {
 /// The rewrites rely on the form of clang's loops. Its front end starts every kernel by saving the
 /// hidden parameter, and any optimisation removes that.
 fn check(kernel: Function) -> Result<()> {
-    let users = kernel.parameters().first().map(|hidden| hidden.users()).unwrap_or_default();
+    let users = kernel.parameters().get(hidden_position(kernel)).map(|hidden| hidden.users());
+    let users = users.unwrap_or_default();
     let why = if !users.iter().any(|user| user.opcode() == Opcode::Store) {
         "its device code is already optimised; compile it with `ompzc cc`, without -save-temps"
     } else if kernel.calls_of("__kmpc_target_init").is_empty() {
@@ -51,13 +57,23 @@ fn check(kernel: Function) -> Result<()> {
     Err(Refusal::new(why).at(kernel.entry().terminator()).into())
 }
 
+/// The hidden parameter goes to the call that starts the kernel. It is first up to clang 22, then last.
+fn hidden_position(kernel: Function) -> usize {
+    let hidden = kernel.calls_of("__kmpc_target_init").first().map(|start| start.operand(1));
+    kernel.parameters().iter().position(|&each| Some(each) == hidden).unwrap_or(0)
+}
+
 fn without_hidden_parameter(kernel: Function) -> Function {
     let (module, name) = (kernel.module(), kernel.name());
     kernel.set_name(&format!("{name}_clang"));
     kernel.force_inlining();
-    let root = module.add_function(&name, module.void(), &kernel.parameter_types()[1..]);
+    let (hidden, mut types) = (hidden_position(kernel), kernel.parameter_types());
+    types.remove(hidden);
+    let root = module.add_function(&name, module.void(), &types);
     let builder = Builder::at_end(root.append_block());
-    builder.call(kernel, &[vec![builder.long(0)], root.parameters()].concat());
+    let mut arguments = root.parameters();
+    arguments.insert(hidden, builder.long(0));
+    builder.call(kernel, &arguments);
     builder.finish();
     root
 }
