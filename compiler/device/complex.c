@@ -117,7 +117,7 @@ Complex F(catanh)(Complex z) {
   PARTS(z);
   if (F(dwarfs_one)(z)) {
     const Real half = F(hypot)(x / 2, y / 2);
-    return COMPLEX(isinf(half) ? F(copysign)(0, x) : x / half / half / 4, isnan(y) ? y : F(copysign)(PI / 2, y));
+    return COMPLEX(isinf(half) ? F(copysign)(0, x) : x / half / half / 4, isnan(half) || isnan(y) ? NAN : F(copysign)(PI / 2, y));
   }
   if (x == 0) return COMPLEX(x, F(atan)(y));
   const Real size = F(fabs)(x), gap = 1 - size;

@@ -41,7 +41,8 @@ impl Error {
     pub(crate) fn unreadable(name: String, why: String, functions: Vec<String>) -> Self {
         let combiners = functions.iter().filter(|it| it.contains("reduction_func"));
         let places: BTreeSet<_> = combiners.map(|it| describe(it)).collect();
-        let complaints = ["Never resolved value", "Invalid record", "does not dominate", "Only PHI nodes"];
+        let complaints =
+            ["Never resolved value", "Invalid record", "does not dominate", "Only PHI nodes"];
         if places.is_empty() || !complaints.iter().any(|it| why.contains(it)) {
             return Self::Bitcode { name, why };
         }

@@ -214,9 +214,10 @@ mod tests {
             variables: vec![Variable { name: "p".into(), offset: 0, bytes: 8, read_only: false }],
             relocations: vec![0],
             initial: 16u64.to_le_bytes().to_vec(),
+            has_heap: false,
         };
         let (prelude, kernels) = ("// p".into(), vec![kernel]);
-        Image { version: VERSION, clang: Some(23), prelude, kernels, constructor: None, globals }
+        Image { version: VERSION, clang: Some(23), prelude, kernels, globals, ..Image::default() }
     }
 
     #[test]

@@ -24,10 +24,17 @@ pub fn source(plan: &Plan, layout: &Layout) -> Result<String, Vec<Refusal>> {
     let main = Kernel { plan, entry: &plan.main, body: "region" };
     let mut text = main.functions(layout, &mut refusals);
     let root = plan.main.placement.root().function;
+    let needs = &plan.main.needs;
+    // Work-items that recurse go their own ways, and Intel's driver takes ten times as long to build
+    // them in lanes.
+    let stays_scalar = needs.has_stack || (needs.has_vectors && plan.shape == Shape::Solo);
     match plan.shape {
         Shape::Flat => {
-            let attributes =
-                if plan.main.needs.extensions.contains("cl_khr_fp64") { "OF_DOUBLES " } else { "" };
+            let attributes = match needs.extensions.contains("cl_khr_fp64") {
+                _ if stays_scalar => "VECTORISED ",
+                true => "OF_DOUBLES ",
+                false => "",
+            };
             let has_nest =
                 Flow::of(root).cycle_count() > 1 || plan.main.placement.instances.len() > 1;
             text += &main.definition(attributes, image::ENTRY, has_nest.then_some(DISGUISE));
@@ -42,7 +49,7 @@ pub fn source(plan: &Plan, layout: &Layout) -> Result<String, Vec<Refusal>> {
             );
         }
         Shape::Solo => {
-            let attributes = if plan.main.needs.has_vectors { "VECTORISED " } else { "" };
+            let attributes = if stays_scalar { "VECTORISED " } else { "" };
             text += &main.definition(attributes, image::ENTRY, Some("get_global_id(0) < teams"));
         }
         Shape::Spmd if plan.loops_over_threads => {

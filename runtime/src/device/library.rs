@@ -171,6 +171,7 @@ impl Library {
             references: HashMap::new(),
             unified_globals: Vec::new(),
             access: HashMap::from([(name, access)]).into(),
+            compilers: OnceLock::new(),
             regions_for_native: OnceLock::new(),
             withdrawn: AtomicBool::new(false),
         }

@@ -24,35 +24,47 @@ fn link_errors(build: Build) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
-const FIBONACCI: &str = "int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }";
+const ROLL: &str = "int rand(void); int roll(void) { return rand(); }";
 
 #[test]
 fn what_opencl_cannot_express_is_a_link_error_with_its_function_and_line() {
     let region = "program.c:5: in the target region at line 4 of `main`";
+    let wave = "#ifdef __AMDGCN__\n r = __builtin_amdgcn_ds_bpermute(n, r);\n#endif\n;";
     let cases = [
-        (FIBONACCI, "r = fib(n);", "`fib` is recursive", region),
-        (
-            "int rand(void); int roll(void) { return rand(); }",
-            "r = roll();",
-            "`rand` is not defined",
-            "program.c:1: in `roll`",
-        ),
-        ("", "r = ((int (*)(void))argv)();", "no function pointers", region),
+        (ROLL, "r = roll();", "`rand` is not defined", "program.c:1: in `roll`"),
         ("", "r = (long double)n / 3 > r;", "long double", region),
-        ("#include <omp.h>", "r = omp_get_wtime();", "does not have `omp_get_wtime`", region),
+        ("", &format!("{{\n{wave} }}"), "__AMDGCN__", "program.c:7: in the target region"),
         ("#include <stdio.h>", "printf(\"%n\", &r);", "literal format", region),
     ];
     for (declarations, statement, reason, place) in cases {
         let errors = from_text(&program_text(declarations, statement), link_errors);
         assert!(errors.contains(reason) && errors.contains(place), "{statement}\n{errors}");
+        assert!(!errors.contains("llvm.") && !errors.contains("__omp"), "{errors}");
     }
 }
 
 #[test]
-fn a_reduction_over_a_section_of_run_time_length_is_explained() {
-    let text = "int main(int n, char **argv) { int a[9];\n\
-                #pragma omp target parallel reduction(+ : a[0:n])\n a[0]++; }";
-    assert!(from_text(text, link_errors).contains("whose length is not a constant"));
+fn one_link_names_all_that_is_missing() {
+    let text = program_text("int first(void), second(int);", "r = first() + second(n);")
+        + "int third(void);\n__attribute__((constructor)) void early(void) {\n#pragma omp target\nthird(); }";
+    let host = "\n#ifndef __AMDGCN__\nint first(void) { return 1; } int second(int n) { return 0; } \
+                int third(void) { return 0; }\n#endif\n";
+    let errors = from_text(&(text + host), link_errors);
+    for name in ["first", "second", "third"] {
+        assert!(errors.contains(&format!("`{name}` is not defined")), "{errors}");
+    }
+}
+
+#[test]
+fn a_reduction_over_a_section_that_clang_breaks_is_explained() {
+    for section in ["a[1][0:n]", "a[1:2][0:9]"] {
+        let text = format!(
+            "int main(int n, char **argv) {{ int a[4][9];\n\
+             #pragma omp target parallel reduction(+ : {section})\n a[1][0]++; }}"
+        );
+        let errors = from_text(&text, link_errors);
+        assert!(errors.contains("line 2 of `main`: clang writes broken device code"), "{errors}");
+    }
 
     let damaged = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&damaged, b"BC\xc0\xde and no more").unwrap();
@@ -67,16 +79,41 @@ fn device_code_that_clang_optimised_is_refused() {
     assert!(errors.contains("already optimised"), "{errors}");
 }
 
-#[test]
-fn with_a_native_image_a_refusal_is_a_warning() {
-    let (output, program) = from_text(&program_text(FIBONACCI, "r = fib(n);"), |build| {
-        let (mut command, program) = build.flags(["--native"]).command();
+/// `good` has a kernel, and `bad` cannot. `main` calls what it is given.
+fn link_two_regions(calls: &str, flags: &[&str]) -> (String, Program) {
+    let region = |name: &str, value: &str| {
+        format!(
+            "int {name}(void) {{ int r = 0;\n#pragma omp target map(r)\nr = {value};\nreturn r; }}\n"
+        )
+    };
+    let regions = region("good", "1") + &region("bad", "roll() >= 0");
+    let text = format!("{ROLL}\n{regions}int main(void) {{ return !({calls}); }}");
+    let (output, program) = from_text(&text, |build| {
+        let (mut command, program) = build.flags(flags).command();
         (command.output().unwrap(), program)
     });
-    let warnings = String::from_utf8_lossy(&output.stderr);
+    let warnings = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.success() && warnings.contains("ompzc: warning: "), "{warnings}");
-    assert!(warnings.contains("`fib` is recursive"), "{warnings}");
-    program.run().finish().assert_passed().assert_ran_on("opencl", "native");
+    assert!(warnings.contains("`rand` is not defined"), "{warnings}");
+    (warnings, program)
+}
+
+#[test]
+fn a_refused_region_that_nothing_calls_is_left_out() {
+    let (warnings, program) = link_two_regions("good()", &[]);
+    assert!(warnings.contains("left out"), "{warnings}");
+    passes_on(one_of_each(), &program, &[]);
+}
+
+#[test]
+fn with_a_native_image_only_the_refused_region_runs_from_it() {
+    let (warnings, program) = link_two_regions("good() && bad()", &["--native"]);
+    assert!(warnings.contains("will run from the native image"), "{warnings}");
+    let (outcome, ranges) = program.run().driver(Driver::quickest()).finish_with_ranges();
+    assert_eq!((outcome.assert_passed().events("launch").len(), ranges.len()), (2, 1));
+
+    let (_, program) = link_two_regions("good()", &["--native"]);
+    passes_on([Device::Posed], &program, &[]);
 }
 
 #[test]

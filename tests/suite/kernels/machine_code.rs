@@ -62,6 +62,12 @@ fn functions_and_libraries_compile() {
 }
 
 #[test]
+#[ignore = "scripts/test --full"]
+fn recursion_the_heap_and_the_clock_compile() {
+    assert_all_compile(&["recursion.c", "heap.cpp", "number_types.c", "ordering.c", "clock.c"]);
+}
+
+#[test]
 fn a_fence_of_device_scope_lies_wherever_teams_pass_data() {
     let image = optimised("between_teams.c").image();
     for function in ["critical", "lock", "flush", "seq_cst", "acq_rel"] {

@@ -4,7 +4,7 @@
 //! two versions for `if(simd: ...)`. All of that is dropped. Only the innermost loop's body counts.
 
 use crate::analysis::flow::reach;
-use crate::llvm::{Block, Instruction, Opcode, Value};
+use crate::llvm::{Block, Instruction, Opcode, Relation, Value};
 
 const ENDS: [&str; 3] =
     ["__kmpc_for_static_fini", "__kmpc_distribute_static_fini", "__kmpc_dispatch_deinit"];
@@ -67,10 +67,12 @@ impl Scaffolding {
     }
 }
 
-/// Whether the block starts by loading the index, and goes on according to its value.
+/// Whether the block starts by loading the index, and compares it with a bound. An exclusive `scan`
+/// also asks whether it is 0.
 fn tests(block: Block, index: Value) -> bool {
     let first = block.first();
     let test = block.terminator().condition().and_then(|test| test.made_by(Opcode::ICmp));
+    let test = test.filter(|test| test.predicate().relation != Relation::Equal);
     first.is(&[Opcode::Load])
         && first.operand(0) == index
         && test.is_some_and(|test| test.operand(0).without(&[Opcode::SExt, Opcode::ZExt]) == *first)
