@@ -83,3 +83,5 @@ Real OCML(j0)(Real x) { return F(j0)(x); }
 Real OCML(j1)(Real x) { return F(j1)(x); }
 Real OCML(y0)(Real x) { return F(y0)(x); }
 Real OCML(y1)(Real x) { return F(y1)(x); }
+Real F(__ompzc_jn)(i32 n, Real x) { return F(jn)(n, x); }
+Real F(__ompzc_yn)(i32 n, Real x) { return F(yn)(n, x); }

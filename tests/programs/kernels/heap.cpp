@@ -26,6 +26,9 @@ static void blocks_are_apart() {
 
 struct alignas(256) Wide { int value = 3; };
 
+// In the region itself, clang would map `std::nothrow` and copy it back to read-only memory.
+static char *too_much() { return new (std::nothrow) char[1L << 40]; }
+
 static void every_routine() {
   int bad = 0;
 #pragma omp target teams distribute parallel for reduction(+ : bad)
@@ -38,7 +41,7 @@ static void every_routine() {
     Wide *volatile wide = new Wide[i];
     bad += (uintptr_t)wide % 256 || wide[i - 1].value != 3;
     delete[] wide;
-    void *volatile huge = new (std::nothrow) char[1L << 40], *volatile wrapped = calloc(1L << 62, 8);
+    void *volatile huge = too_much(), *volatile wrapped = calloc(1L << 62, 8);
     bad += huge || wrapped;
 
     omp_alloctrait_t trait = {omp_atk_alignment, 128};

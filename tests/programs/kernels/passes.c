@@ -1,6 +1,8 @@
 // One small region for each thing that a pass of the compiler does. It is compiled and never run.
 #include <assert.h>
+#include <math.h>
 #include <omp.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 typedef struct { int rows, columns; } Size;
@@ -79,4 +81,32 @@ void objects(int n) {
     printf("%d\n", n);
     array[0] = n;
   }
+}
+
+void latest(int *a, int last) {
+#pragma omp target parallel for lastprivate(conditional : last)
+  for (int i = 0; i < 9; i++)
+    if (a[i]) last = i;
+}
+
+void wavefront(int *a) {
+#pragma omp target parallel for ordered(1)
+  for (int i = 1; i < 9; i++) {
+#pragma omp ordered depend(sink : i - 1)
+    a[i] += a[i - 1];
+#pragma omp ordered depend(source)
+  }
+}
+
+static int tree(int n) { return n ? tree(n - 1) ^ tree(n / 2) * 3 : 1; }
+
+static int first(int n, ...) {
+  va_list list;
+  va_start(list, n);
+  return va_arg(list, int);
+}
+
+void choice(int *a, double x) {
+#pragma omp target
+  a[0] = (a[1] ? tree : checked)(first(1, a[2])) + (jn(2, x) < 0.5L);
 }

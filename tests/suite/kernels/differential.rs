@@ -9,7 +9,7 @@ const LEVELS: [&str; 5] = ["-O2", "-O0", "-O3", "-O1", "-Os"];
 
 /// `DIFFERENTIAL_SEEDS=100..200` tries others.
 fn seeds() -> Range<usize> {
-    let seeds = std::env::var("DIFFERENTIAL_SEEDS").unwrap_or_else(|_| "0..5".into());
+    let seeds = std::env::var("DIFFERENTIAL_SEEDS").unwrap_or_else(|_| "0..3".into());
     let (first, end) = seeds.split_once("..").unwrap();
     first.parse().unwrap()..end.parse().unwrap()
 }

@@ -3,6 +3,7 @@
 
 use super::kernels;
 use expect_test::expect_file;
+use ompzc_loader::opencl_image::Image;
 use ompzc_tests::{clean, product_folder, repository, succeed};
 use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,17 +12,24 @@ use std::path::Path;
 use std::process::Command;
 
 /// A dump, the functions to show from it, and their lines to show.
-const EXCERPTS: [(&str, &str, &str); 34] = [
+const EXCERPTS: [(&str, &str, &str); 41] = [
     ("common-symbols", "^nest(_clang)?$", "call"),
+    ("common-clang-mends", "^latest.*outlined$", "assignment|keep_later|critical"),
     ("common-clang-loops", "^nest", "@ompzc|__kmpc|team_has_last|div "),
+    ("common-clang-doacross", "^wavefront", "doacross|ordered|@ompzc"),
     ("common-promote", "^nest.*_loop$", "."),
     ("common-clang-objects", "^(rows_omp_outlined|objects_clang)$", r"alloca \[|task|_shared"),
     ("common-clang-reductions", "^dot", r"reduce\b|reduce_nowait|fadd"),
     ("common-clang-regions", "^rows", "parallel"),
     ("common-run-time-sizes", "^objects_clang$", "stack|push|pop"),
+    ("common-library", "^choice_clang$", "amdgcn|jn"),
     ("common-printf", "omp_outlined|task", "printf|__ompzc_(print|text)"),
+    ("common-dispatch", "^choice_clang$", "icmp eq ptr|call .*@(tree|first)"),
+    ("common-variadic", "^(choice_clang|first)", "call .*@first|va_|ptr %_, ptr"),
     ("common-survey", "^rows_omp_outlined$", "@ompzc"),
     ("common-simplify", "^(dot|mirror)$", "call"),
+    ("common-long-double", "^choice$", "fp128|fp80|5.000000e-01"),
+    ("common-recursion", "^tree", "@tree|overflow|switch"),
     ("common-free-schedules", "^(nest|rows)", "@ompzc.loop"),
     ("common-stops", "^(checked|failing)", "call .*@(__ompzc_(stop|thread)|checked)|ret "),
     ("common-pin-variables", "^calls$", "."),
@@ -127,15 +135,20 @@ fn link_errors_with(old: &str, new: &str) -> String {
     link_errors_of(&bitcode)
 }
 
+/// The linker's own error, or else why it refused some regions.
 pub fn link_errors_of(bitcode: &Path) -> String {
     let folder = tempfile::tempdir().unwrap();
     let linker = folder.path().join("ld.lld");
     std::os::unix::fs::symlink(product_folder().join("ompzc"), &linker).unwrap();
     let mut link = clean(Command::new(linker));
-    link.env("OMPZC_CLANG", "clang-22").arg(bitcode).arg("-o").arg(folder.path().join("image"));
-    let output = link.output().unwrap();
-    assert!(!output.status.success(), "it linked");
-    String::from_utf8(output.stderr).unwrap()
+    link.env("OMPZC_CLANG", "clang-22").env("OMPZC_LINK_FOLDER", folder.path());
+    let image = folder.path().join("image");
+    let output = link.arg(bitcode).arg("-o").arg(&image).output().unwrap();
+    if !output.status.success() {
+        return String::from_utf8(output.stderr).unwrap();
+    }
+    let refused = Image::decode(&fs::read(image).unwrap()).unwrap().refused;
+    Vec::from_iter(refused.into_iter().flat_map(|it| it.reasons)).join("\n")
 }
 
 #[test]
@@ -146,8 +159,8 @@ fn an_unknown_schedule_or_call_is_refused_and_never_guessed() {
         (r"(for_static_init_4\(.*), i32 33,", "$1, i32 93,", "a form that ompzc does not know"),
         (r"(distribute_static_init_4\(.*), i32 92,", "$1, i32 94,", "does not know (number 94)"),
         ("__kmpc_for_static_fini", "__kmpc_for_static_end", "a form that ompzc does not know"),
-        ("__kmpc_parallel_60", "__kmpc_parallel_61", "does not have `__kmpc_parallel_61`"),
-        ("__kmpc_nvptx_teams_reduce_nowait_v2", "__kmpc_xteam", "does not have `__kmpc_xteam`"),
+        ("__kmpc_parallel_60", "__kmpc_parallel_61", "cannot have this OpenMP construct"),
+        ("__kmpc_nvptx_teams_reduce_nowait_v2", "__kmpc_xteam", "cannot have this OpenMP construct"),
     ];
     for (old, new, reason) in cases {
         let errors = link_errors_with(old, new);

@@ -7,10 +7,7 @@ use ompzc_loader::symbols::demangled;
 pub fn rewrite(module: Module) {
     for function in module.functions() {
         let name = function.name();
-        let stand_in = name
-            .strip_prefix("llvm.amdgcn.")
-            .map(|it| format!("__ompzc_amdgcn_{}", it.replace('.', "_")));
-        if let Some(stand_in) = stand_in.and_then(|it| module.function(&it)) {
+        if let Some(stand_in) = stand_in_for(&name).and_then(|it| module.function(&it)) {
             function
                 .call_sites()
                 .into_iter()
@@ -22,6 +19,17 @@ pub fn rewrite(module: Module) {
             function.call_sites().into_iter().for_each(|call| stop_instead(call, &exception));
         }
     }
+}
+
+/// The device runtime's name for one of AMD's built-ins, or for a Bessel function that clang's <math.h>
+/// computes by a recurrence that is not stable.
+fn stand_in_for(symbol: &str) -> Option<String> {
+    if let Some(builtin) = symbol.strip_prefix("llvm.amdgcn.") {
+        return Some(format!("__ompzc_amdgcn_{}", builtin.replace('.', "_")));
+    }
+    let name = symbol.split_once("$ompvariant")?.0.trim_start_matches("_ZL");
+    let name = name.trim_start_matches(|it: char| it.is_ascii_digit());
+    ["jn", "jnf", "yn", "ynf"].contains(&name).then(|| format!("__ompzc_{name}"))
 }
 
 /// The library throws through functions such as `std::__throw_out_of_range_fmt`.
