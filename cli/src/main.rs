@@ -51,6 +51,8 @@ enum Command {
     /// The same for C++
     #[command(name = "c++")]
     Cxx(cc::Arguments),
+    /// The same for Fortran, with flang; also ompzc-fc
+    Fc(cc::Arguments),
     /// Find where zero-copy would change a program's results
     ///
     /// Runs the program with separate storage, and reports each place where sharing would be
@@ -83,6 +85,7 @@ fn execute(command: Command, out: &mut impl Write) -> anyhow::Result<ExitCode> {
         Command::Run(arguments) => return run::run(arguments),
         Command::Cc(arguments) => return cc::compile(cc::Language::C, arguments),
         Command::Cxx(arguments) => return cc::compile(cc::Language::Cxx, arguments),
+        Command::Fc(arguments) => return cc::compile(cc::Language::Fortran, arguments),
         Command::Check(arguments) => return Ok(check::check(&arguments)),
         Command::Report(arguments) => report::report(&arguments, out)?,
         Command::Selftest(arguments) => return selftest::selftest(&arguments, out),
@@ -109,10 +112,7 @@ fn print_path(path: &Path, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn main() -> ExitCode {
-    let outcome = match cc::device_link::is_our_role() {
-        true => cc::device_link::link().map(|()| ExitCode::SUCCESS),
-        false => execute(Cli::parse().command, &mut io::stdout()),
-    };
+    let outcome = cc::stand_in().unwrap_or_else(|| execute(Cli::parse().command, &mut io::stdout()));
     outcome.unwrap_or_else(|error| {
         // As in `ompzc inspect app | head`.
         if error

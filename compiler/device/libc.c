@@ -78,7 +78,8 @@ void __kmpc_error(void *at, i32 severity, const char *message) {
 
 _Noreturn void __ompzc_call_unknown(void) {
   __ompzc_complain("it called through a pointer that leads to none of its image's functions; "
-                   "the host's pointer to a function needs `declare target indirect`\n");
+                   "the host's pointer to a function needs `declare target indirect`, "
+                   "and an object with virtual functions must be mapped, or made in a region\n");
   fail();
 }
 

@@ -179,3 +179,6 @@ i32 __ompzc_team_has_last(u64 count, i64 team_chunk) {
 
 // The value of a `dist_schedule` chunk, kept apart from ANY_CHUNK and ONE_BLOCK.
 i64 __ompzc_team_chunk(i64 chunk) { return chunk < 1 ? 1 : chunk; }
+
+// The barrier that ends a worksharing loop, for a front end that leaves it out.
+INLINE void __ompzc_end_loop(void) { barrier(); }

@@ -6,6 +6,9 @@
 #define OCML(name) __ocml_##name##_f32
 #define LIBGCC(name) __##name##sc3
 #define EPSILON __FLT_EPSILON__
+#define FORTRAN(name, suffix) _FortranA##name##4##suffix
+#define DIGITS __FLT_MANT_DIG__
+#define TINY __FLT_MIN__
 
 #define Complex _Complex Real
 #define COMPLEX(re, im) __builtin_complex((Real)(re), (Real)(im))
@@ -22,11 +25,17 @@
 #undef OCML
 #undef LIBGCC
 #undef EPSILON
+#undef FORTRAN
+#undef DIGITS
+#undef TINY
 #define Real double
 #define F(name) name
 #define OCML(name) __ocml_##name##_f64
 #define LIBGCC(name) __##name##dc3
 #define EPSILON __DBL_EPSILON__
+#define FORTRAN(name, suffix) _FortranA##name##8##suffix
+#define DIGITS __DBL_MANT_DIG__
+#define TINY __DBL_MIN__
 #endif
 
 // OpenCL's built-ins, under their C names.

@@ -17,6 +17,7 @@ macro_rules! maths {
             include_str!("../device/math.c"),
             include_str!("../device/complex.c"),
             include_str!("../device/bessel.c"),
+            include_str!("../device/fortran_math.c"),
         )
     };
 }
@@ -35,6 +36,7 @@ const SOURCE: &str = concat!(
     include_str!("../device/stack.c"),
     include_str!("../device/heap.c"),
     include_str!("../device/allocators.c"),
+    include_str!("../device/fortran.c"),
     maths!(),
     maths!(),
 );

@@ -1,4 +1,4 @@
-//! Compiles clang's amdgcn bitcode, with the device runtime, into an OpenCL C image.
+//! Compiles clang's and flang's amdgcn bitcode, with the device runtime, into an OpenCL C image.
 //!
 //! Each module uses only those before it: [`llvm`], [`constructs`] and [`intrinsics`], [`analysis`],
 //! [`frontend`], [`passes`], [`opencl_c`], [`variants`]. `docs/compiler.md` has the overview.
@@ -66,6 +66,9 @@ pub fn link_and_dump(toolchain: &Toolchain<'_>, inputs: &[Input], dump: Dump<'_>
 fn read(context: Context, input: &Input) -> Result<Module> {
     let (module, linker) = (context.parse(&input.name, &input.bitcode)?, context.version());
     let compilers = module.producers().join("\n");
+    if compilers.contains("flang version") {
+        frontend::flang::objects::adopt(module)?;
+    }
     match clang_versions(compilers.as_bytes()).find(|&it| it != linker) {
         Some(compiler) => Err(Error::MixedVersions { compiler, linker }),
         None => Ok(module),

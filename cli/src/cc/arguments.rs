@@ -13,7 +13,8 @@ const SEPARATE_VALUE: &[&str] = &[
     "-z", "-MF", "-MT", "-MQ", "-MJ", "-include", "-include-pch", "-imacros", "-isystem", "-iquote",
     "-idirafter", "-isysroot", "-iprefix", "-iwithprefix", "-ivfsoverlay", "--sysroot", "-target",
     "-mllvm", "-rpath", "--param", "--config", "-dumpdir", "-resource-dir", "-working-directory",
-    "--serialize-diagnostics", "-gencode", "--generate-code",
+    "--serialize-diagnostics", "-gencode", "--generate-code", "-J", "-module", "-module-dir", "-mmlir",
+    "-fintrinsic-modules-path", "-module-suffix",
 ];
 const JOINED_VALUE: &[&str] = &["-Xptxas=*", "-Xnvlink=*", "-Xcompiler=*"];
 

@@ -10,9 +10,10 @@ use std::process::Command;
 
 pub const VARIABLE: &str = "OMPZC_CLANG";
 
+#[derive(Clone)]
 pub struct Clang {
     pub path: PathBuf,
-    major: u32,
+    pub major: u32,
 }
 
 impl Clang {

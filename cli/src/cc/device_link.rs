@@ -8,18 +8,12 @@ use ompzc_loader::opencl_image::{Image, PLACEHOLDER};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const NAME: &str = "ld.lld";
+pub const NAME: &str = "ld.lld";
 /// Set when the program has a native image to fall back on.
 const HAS_NATIVE: &str = "OMPZC_LINK_HAS_NATIVE";
 const FOLDER: &str = "OMPZC_LINK_FOLDER";
 /// A folder for the device code as it is after each pass.
 const DUMP: &str = "OMPZC_DUMP_IR";
-
-pub(super) fn install(folder: &Path) -> Result<()> {
-    let ourselves = std::env::current_exe().context("cannot find the ompzc executable")?;
-    std::os::unix::fs::symlink(ourselves, folder.join(NAME))
-        .context("cannot set the device linker up")
-}
 
 /// Tells the linker in `folder`, through clang's environment, what it needs to know.
 pub(super) fn inform(folder: &Path, compiler: &mut Command, clang: &Path, native: bool) {
@@ -27,10 +21,6 @@ pub(super) fn inform(folder: &Path, compiler: &mut Command, clang: &Path, native
         .env(clang::VARIABLE, clang)
         .env(FOLDER, folder)
         .env(HAS_NATIVE, if native { "1" } else { "0" });
-}
-
-pub fn is_our_role() -> bool {
-    std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with(NAME))
 }
 
 pub fn link() -> Result<()> {

@@ -1,8 +1,9 @@
-//! `ompzc cc` and `ompzc c++`: clang, set up to hand its device code to our linker.
+//! `ompzc cc`, `c++` and `fc`: clang or flang, set up to hand its device code to our linker.
 
 mod arguments;
 mod clang;
-pub mod device_link;
+mod device_link;
+mod flang;
 mod host_link;
 mod preprocessed;
 mod refusals;
@@ -15,12 +16,13 @@ use crate::installation;
 use anyhow::{Context, Result};
 use arguments::Argument;
 use clang::Clang;
+use flang::Flang;
 use ompzc_linker::{ARCHITECTURE, TRIPLE};
 use std::ffi::{OsStr, OsString};
 use std::io::Seek;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, ExitStatus};
 
 const NATIVE_OPTION: &str = "--native";
 const NATIVE_TRIPLE: &str = "x86_64-pc-linux-gnu";
@@ -48,15 +50,35 @@ const HOST_ONLY: &[&str] = &[
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
 pub struct Arguments {
-    /// Clang's arguments, and --native to embed a native image too
+    /// The compiler's arguments, and --native to embed a native image too
     #[arg(allow_hyphen_values = true, trailing_var_arg = true, value_name = "ARGS")]
     all: Vec<OsString>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Language {
     C,
     Cxx,
+    Fortran,
+}
+
+/// Does the work of the tool under whose name a compiler has run this executable, if it has.
+pub fn stand_in() -> Option<Result<ExitCode>> {
+    let program = PathBuf::from(std::env::args_os().next()?);
+    match program.file_name()?.to_str()? {
+        device_link::NAME => Some(device_link::link().map(|()| ExitCode::SUCCESS)),
+        flang::FRONT_END => Some(flang::run_front_end()),
+        _ => None,
+    }
+}
+
+fn install_stand_ins(folder: &Path) -> Result<()> {
+    let ourselves = std::env::current_exe().context("cannot find the ompzc executable")?;
+    for name in [device_link::NAME, flang::FRONT_END] {
+        std::os::unix::fs::symlink(&ourselves, folder.join(name))
+            .with_context(|| format!("cannot create {name} in {}", folder.display()))?;
+    }
+    Ok(())
 }
 
 pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitCode> {
@@ -64,15 +86,18 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
     let native =
         given.iter().any(|it| it.is(&[NATIVE_OPTION]) || vendor_options::asks_for_native(it));
     let for_clang = given.into_iter().filter(|it| !it.is(&[NATIVE_OPTION]));
-    let mut arguments: Vec<_> = for_clang.filter_map(vendor_options::replace).collect();
+    let flang = (language == Language::Fortran).then(Flang::find).transpose()?;
+    let replace = if flang.is_some() { flang::replace } else { vendor_options::replace };
+    let mut arguments: Vec<_> = for_clang.filter_map(replace).collect();
 
-    let clang = Clang::find()?;
+    let clang = flang.as_ref().map_or_else(Clang::find, |it| Ok(it.clang.clone()))?;
+    let driver = flang.as_ref().map_or(&clang.path, |it| &it.path);
     let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
     let input = standard_input::spool(&mut arguments, folder.path())?;
     // Without a file, as in `ompzc cc -v`, a linker option would make clang try to link.
     if arguments.iter().any(|it| it.input().is_some() || it.is(&["-o"])) {
-        device_link::install(folder.path())?;
-        arguments = with_offloading(arguments, &clang, native, folder.path())?;
+        install_stand_ins(folder.path())?;
+        arguments = with_offloading(arguments, language, &clang, native, folder.path())?;
     }
     if let Language::Cxx = language {
         arguments.insert(0, Argument::flag("--driver-mode=g++"));
@@ -80,12 +105,13 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
     let words = arguments.iter().flat_map(Argument::words).map(OsString::from).collect();
     let words = response_files::shorten(words, folder.path())?;
     if arguments.iter().any(|it| it.is(&["-v", "--verbose"]))
-        && let Some(line) = host_link::command_line(&clang.path, &words)
+        && let Some(line) = host_link::command_line(driver, &words)
     {
         eprintln!("{line}");
     }
     let command = || {
-        let mut command = Command::new(&clang.path);
+        let mut command = Command::new(driver);
+        flang.iter().for_each(|it| it.inform(&mut command));
         device_link::inform(folder.path(), command.args(&words), &clang.path, native);
         if let Some(mut file) = input.as_ref() {
             file.rewind()?;
@@ -94,7 +120,7 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
         Ok(command)
     };
     let status =
-        command()?.status().with_context(|| format!("cannot run {}", clang.path.display()))?;
+        command()?.status().with_context(|| format!("cannot run {}", driver.display()))?;
     if status.success() && !refusals::review(command, folder.path(), native)? {
         let output = arguments::output(&arguments);
         // It may be a device, as in `-o /dev/null`.
@@ -109,23 +135,25 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
             eprintln!("ompzc: error: {advice}");
         }
     }
-    let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
-    Ok(ExitCode::from(code as u8))
+    Ok(exit_code(status))
+}
+
+fn exit_code(status: ExitStatus) -> ExitCode {
+    ExitCode::from(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8)
 }
 
 /// Puts our options around the user's. `folder` has the device linker.
 fn with_offloading(
     mut arguments: Vec<Argument>,
+    language: Language,
     clang: &Clang,
     native: bool,
     folder: &Path,
 ) -> Result<Vec<Argument>> {
     let libraries = installation::library_folder()?;
-    let mut first = target_options(native);
-    first.extend(clang.device_link_options(folder));
-    first.push(Argument::with_value("-idirafter", installation::include_folder(&libraries)?));
+    let mut first = clang.device_link_options(folder);
     first.extend(host_link::search_options(&libraries));
-    let mut last = clang.for_device(&DEVICE_OPTIONS);
+    let mut last = Vec::new();
     if host_link::is_linking(&arguments) {
         for warning in shared_regions::warnings(arguments.iter().filter_map(Argument::input)) {
             eprintln!("ompzc: warning: {warning}");
@@ -135,6 +163,12 @@ fn with_offloading(
             host_link::hide_repeated_archives(&mut arguments, folder)?;
         }
     }
+    if language == Language::Fortran {
+        return Ok([Flang::target_options(native, folder), first, arguments, last].concat());
+    }
+    first.extend(target_options(native));
+    first.push(Argument::with_value("-idirafter", installation::include_folder(&libraries)?));
+    last.extend(clang.for_device(&DEVICE_OPTIONS));
     if preprocessed::treat_as_source(&mut arguments) {
         first.extend(preprocessed::OPTIONS.map(Argument::flag));
     }

@@ -121,6 +121,8 @@ functions! {
     GetNamedGlobal(module: Ref, name: Text) -> Ref;
     AddFunction(module: Ref, name: Text, ty: Ref) -> Ref;
     AddGlobalInAddressSpace(module: Ref, ty: Ref, name: Text, space: u32) -> Ref;
+    DeleteFunction(function: Ref);
+    StripModuleDebugInfo(module: Ref) -> i32;
     DeleteGlobal(global: Ref);
     GetGlobalParent(global: Ref) -> Ref;
     GlobalEraseMetadata(global: Ref, kind: u32);

@@ -135,6 +135,22 @@ impl Function {
         new
     }
 
+    /// Moves its code and its name to a new function with other parameters. The caller must replace
+    /// the old ones, and then delete it.
+    pub fn redeclared(self, types: &[Type]) -> Function {
+        let (name, new) = (self.name(), self.module().add_function("", self.result_type(), types));
+        self.set_name("");
+        new.set_name(&name);
+        api::SetLinkage(new.raw(), api::GetLinkage(self.raw()));
+        api::SetFunctionCallConv(new.raw(), api::GetFunctionCallConv(self.raw()));
+        self.blocks().into_iter().for_each(|block| new.adopt(block));
+        new
+    }
+
+    pub fn delete(self) {
+        api::DeleteFunction(self.raw());
+    }
+
     /// Moves a block here from another function.
     pub fn adopt(self, block: Block) {
         api::RemoveBasicBlockFromParent(block.0);

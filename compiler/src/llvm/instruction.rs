@@ -143,9 +143,9 @@ impl Instruction {
             && api::GetNSW(self.raw()) != 0
     }
 
-    /// Promises that a `trunc` keeps the signed value.
+    /// Promises that the signed result does not wrap round.
     pub fn set_no_signed_wrap(self) {
-        api::SetNSW(self.checked(&[Opcode::Trunc]), 1);
+        api::SetNSW(self.checked(&[Opcode::Trunc, Opcode::Add, Opcode::Mul]), 1);
     }
 
     /// Whether it has all the flags of `-ffast-math`. `None` unless it is real arithmetic.

@@ -30,6 +30,12 @@ fn is_named(hint: Ref, name: &str) -> bool {
 }
 
 impl LoopHints {
+    /// Asks for vectors, unless the loop already says whether it wants them.
+    pub fn vectorised(self, module: Module) -> Self {
+        const ENABLE: &str = "llvm.loop.vectorize.enable";
+        if self.get(ENABLE).is_some() { self } else { self.with(ENABLE, module.integer(1).constant(1)) }
+    }
+
     /// The value of a hint such as `llvm.loop.vectorize.width`.
     pub fn get(&self, name: &str) -> Option<u64> {
         let &hint = self.0.iter().find(|&&hint| is_named(hint, name))?;

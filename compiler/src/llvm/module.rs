@@ -56,7 +56,7 @@ impl Context {
         api::DisposeMemoryBuffer(buffer);
         let why = match failed {
             true => ERRORS.take().join("; "),
-            false => match Module(raw).verify() {
+            false => match Module(raw).verify().and_then(|_| Module(raw).without_lines().verify()) {
                 Some(why) => why.lines().next().unwrap_or_default().into(),
                 None => return Ok(Module(raw)),
             },
@@ -104,6 +104,12 @@ impl Module {
         let mut message = std::ptr::null();
         let broken = api::VerifyModule(self.0, RETURN_STATUS, &mut message) != 0;
         Some(take_message(message)).filter(|_| broken)
+    }
+
+    /// Broken line tables are no reason to refuse a module.
+    fn without_lines(self) -> Self {
+        api::StripModuleDebugInfo(self.0);
+        self
     }
 
     pub fn run_passes(self, passes: &str) -> Result<()> {

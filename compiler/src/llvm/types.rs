@@ -99,6 +99,11 @@ impl Type {
         }
     }
 
+    /// Whether it is that of flang's descriptor of an array.
+    pub fn is_descriptor(self) -> bool {
+        self.to_string().starts_with("{ ptr, i64, i32, i8, i8, i8, i8, [")
+    }
+
     pub fn poison(self) -> Value {
         Value(api::GetPoison(self.0))
     }

@@ -186,6 +186,12 @@ fn unknown_function(name: &str) -> Refusal {
             let stem = name["__ocml_".len()..].rsplit_once('_').map_or(name, |it| it.0);
             format!("kernels do not have the maths function `{stem}`")
         }
+        _ if name.starts_with("_FortranAio") => {
+            "of Fortran's input and output, kernels have only `print *` of scalars".into()
+        }
+        _ if name.starts_with("_FortranA") => {
+            format!("kernels do not have the routine `{}` of flang's library", &name["_FortranA".len()..])
+        }
         _ if name.starts_with("omp_") => format!("the device runtime does not have {quoted}"),
         _ => format!("{quoted} is not defined for the device"),
     })

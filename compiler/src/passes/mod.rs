@@ -29,7 +29,7 @@ pub use state::{Draft, Lowering, Program, Target};
 
 use crate::analysis::isolation;
 use crate::analysis::survey::Survey;
-use crate::frontend::{clang, printf, variadic};
+use crate::frontend::{clang, flang, printf, variadic};
 use crate::llvm::Module;
 use crate::{Error, Result};
 use ompzc_loader::opencl_image::Refused;
@@ -42,12 +42,18 @@ type Pass<T> = (&'static str, fn(&mut T) -> Result<()>);
 
 const COMMON: &[Pass<Program>] = &[
     ("symbols", |it| clang::symbols::prepare(it.module).map(|roots| it.set_roots(roots))),
+    ("flang-constructs", |it| flang::constructs::rewrite(it.module)),
+    ("flang-originals", |it| infallible(flang::arrays::read_originals_early, it.module)),
+    ("flang-library", |it| infallible(flang::library::regroup_arguments, it.module)),
+    ("flang-printing", |it| infallible(flang::printing::rewrite, it.module)),
     ("clang-mends", |it| infallible(clang::mends::rewrite, it.module)),
     ("clang-loops", |it| clang::loops::rewrite(it.module)),
     ("clang-doacross", |it| infallible(clang::doacross::rewrite, it.module)),
     ("promote", |it| it.module.run_passes("function(sroa,instsimplify,early-cse)")),
     ("clang-objects", |it| infallible(clang::objects::rewrite_allocations, it.module)),
+    ("flang-arrays", |it| infallible(flang::arrays::rewrite, it.module)),
     ("clang-reductions", |it| clang::reductions::rewrite(it.module)),
+    ("flang-teams", |it| flang::teams::rewrite(it.module)),
     ("clang-regions", |it| clang::regions::rewrite(it.module)),
     ("run-time-sizes", |it| infallible(clang::objects::rewrite_run_time_sizes, it.module)),
     ("library", |it| infallible(clang::library::rewrite, it.module)),

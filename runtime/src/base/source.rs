@@ -120,7 +120,7 @@ fn parse_name(record: &str) -> Option<&str> {
     let Some((fields, _line)) = split_position(record) else { return Some(record) };
     let is_fortran_file = |text: &str| {
         let extension = text.rsplit_once('.').map_or("", |(_, extension)| extension);
-        ["f90", "f95", "f03", "f08"].iter().any(|it| it.eq_ignore_ascii_case(extension))
+        ["f", "for", "ftn", "fpp", "f77", "f90", "f95", "f03", "f08", "f18"].iter().any(|it| it.eq_ignore_ascii_case(extension))
     };
     let (first, second) = fields.split_once(';')?;
     let name = if is_fortran_file(first) && !second.contains('.') { second } else { first };

@@ -27,6 +27,11 @@ struct Libomp {
     submit_task: unsafe extern "C" fn(Pointer, i32, *mut Task, i32, Pointer, i32, Pointer) -> i32,
     wait_for: unsafe extern "C" fn(Pointer, i32, i32, Pointer, i32, Pointer),
     wait_for_children: unsafe extern "C" fn(Pointer, i32) -> i32,
+    rank: Query,
+    threads: Query,
+    request_threads: unsafe extern "C" fn(Pointer, i32, i32),
+    fork: unsafe extern "C" fn(Pointer, i32, Pointer, ...),
+    barrier: unsafe extern "C" fn(Pointer, i32),
     /// Absent before LLVM 16.
     polling: Option<Polling>,
     /// Absent from a libomp that was built without OMPT.
@@ -39,7 +44,6 @@ struct Polling {
     has_task_team: unsafe extern "C" fn(i32) -> bool,
     in_explicit_task: Query,
     in_final: Query,
-    threads: Query,
 }
 
 impl Polling {
@@ -59,7 +63,6 @@ impl Polling {
                 has_task_team: *library.get(c"__kmpc_omp_has_task_team").ok()?,
                 in_explicit_task: *library.get(c"omp_in_explicit_task").ok()?,
                 in_final: *library.get(c"omp_in_final").ok()?,
-                threads: *library.get(c"omp_get_num_threads").ok()?,
             })
         }
     }
@@ -83,6 +86,11 @@ impl Libomp {
                 submit_task: *library.get(c"__kmpc_omp_task_with_deps").ok()?,
                 wait_for: *library.get(c"__kmpc_omp_wait_deps").ok()?,
                 wait_for_children: *library.get(c"__kmpc_omp_taskwait").ok()?,
+                rank: *library.get(c"omp_get_thread_num").ok()?,
+                threads: *library.get(c"omp_get_num_threads").ok()?,
+                request_threads: *library.get(c"__kmpc_push_num_threads").ok()?,
+                fork: *library.get(c"__kmpc_fork_call").ok()?,
+                barrier: *library.get(c"__kmpc_barrier").ok()?,
                 polling: Polling::from(&library),
                 connect_to_tool: library.get(c"ompt_libomp_connect").ok().map(|it| *it),
             }
@@ -158,6 +166,32 @@ pub fn in_team() -> bool {
     ask(|libomp| libomp.level) > Some(0) || ask(|libomp| libomp.teams) > Some(1)
 }
 
+/// This thread's number in its team, and the team's size.
+pub fn place_in_team() -> (u64, u64) {
+    (ask(|it| it.rank).unwrap_or(0) as u64, ask(|it| it.threads).unwrap_or(1) as u64)
+}
+
+/// Runs a parallel region. Fewer `threads` than 1 leave their number to libomp.
+///
+/// # Safety
+/// `place` is the construct's `ident_t`, and `body` is an outlined region that takes `argument`.
+pub unsafe fn fork(place: Pointer, threads: i32, body: Pointer, argument: Pointer) {
+    // SAFETY: these are the calls that clang emits for `parallel`, and the caller promises the rest.
+    libomp().inspect(|libomp| unsafe {
+        if threads > 0 {
+            (libomp.request_threads)(place, (libomp.thread_number)(place), threads);
+        }
+        (libomp.fork)(place, 1, body, argument);
+    });
+}
+
+/// # Safety
+/// `place` is the construct's `ident_t`.
+pub unsafe fn barrier(place: Pointer) {
+    // SAFETY: the call takes this thread's own number, and the caller promises the rest.
+    libomp().inspect(|libomp| unsafe { (libomp.barrier)(place, (libomp.thread_number)(place)) });
+}
+
 /// # Safety
 /// `client` is an `ompt_start_tool_result_t` that lives for ever.
 pub unsafe fn connect_to_tool(client: Pointer) {
@@ -201,7 +235,7 @@ impl TaskHandle {
             let thread = (libomp.thread_number)(null_mut());
             let is_deferred = (polling.in_explicit_task)() != 0
                 && (polling.in_final)() == 0
-                && (polling.threads)() > 1
+                && (libomp.threads)() > 1
                 && (polling.has_task_team)(thread);
             let slot = NonNull::new((polling.handle)(thread)).filter(|_| is_deferred)?;
             slot.read().is_null().then_some(Self(slot))

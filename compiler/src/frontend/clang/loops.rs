@@ -222,11 +222,10 @@ impl Start {
 
     /// A reduction gives a loop the permission to reorder sums that `simd` would.
     fn hints(&self, parts: &Scaffolding, body: &Region) -> LoopHints {
-        const ENABLE: &str = "llvm.loop.vectorize.enable";
         let latch = body.blocks().iter().find(|block| block.successors().contains(&parts.header));
         let hints = latch.map(|latch| latch.terminator().loop_hints()).unwrap_or_default();
-        match hints.get(ENABLE).is_none() && reductions::occur_in(self.call.function()) {
-            true => hints.with(ENABLE, self.call.module().integer(1).constant(1)),
+        match reductions::occur_in(self.call.function()) {
+            true => hints.vectorised(self.call.module()),
             false => hints,
         }
     }

@@ -120,6 +120,9 @@ fn prepare_variable(variable: Variable) {
     ]
     .iter()
     .any(|prefix| name.starts_with(prefix))
+        // Flang's literals, constants and descriptions of types.
+        || (name.starts_with("_Q") && ["QQ", "EC", "EX"].iter().any(|tag| name.contains(tag)))
+        || name.ends_with("_exec_mode")
         || name.ends_with("_kernel_environment")
         || name.ends_with("_dynamic_environment");
     if name.starts_with("llvm.") {

@@ -1,0 +1,7 @@
+//! `ompzc-fc`.
+
+mod launch;
+
+fn main() -> std::process::ExitCode {
+    launch::subcommand("fc")
+}

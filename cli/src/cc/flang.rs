@@ -1,0 +1,113 @@
+//! Sets flang up to compile for our device. Its driver has no options for a single target, so this
+//! executable also stands in for its front end, and changes each job's arguments.
+
+use super::arguments::Argument;
+use super::clang::Clang;
+use super::{NATIVE_TRIPLE, joined};
+use anyhow::{Context, Result, bail, ensure};
+use ompzc_linker::{ARCHITECTURE, TRIPLE};
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+const VARIABLE: &str = "OMPZC_FLANG";
+/// The only version whose device code the compiler knows.
+const VERSION: u32 = 22;
+/// What the driver calls its front end.
+pub const FRONT_END: &str = "flang";
+
+/// For our device, flang's own optimisations must run, or array operations become calls of its library.
+/// LLVM's must not. The line tables let a refusal name its line.
+const DEVICE_OPTIONS: [&str; 6] = [
+    "-O2",
+    "-mllvm",
+    "-opt-bisect-limit=0",
+    "-mllvm",
+    "-opt-bisect-verbose=false",
+    "-debug-info-kind=line-tables-only",
+];
+
+pub struct Flang {
+    pub path: PathBuf,
+    /// Of the same version. It compiles the device runtime.
+    pub clang: Clang,
+}
+
+impl Flang {
+    pub fn find() -> Result<Self> {
+        let advice = format!(
+            "`ompzc fc` needs flang {VERSION}: name it in {VARIABLE}, or on Debian install flang-{VERSION}"
+        );
+        let chosen = std::env::var_os(VARIABLE).filter(|name| !name.is_empty());
+        let names = chosen.map_or(vec![format!("flang-{VERSION}").into(), "flang".into()], |it| vec![it]);
+        let Some(path) = names.iter().find_map(|name| which::which(name).ok()) else {
+            bail!("cannot find {}; {advice}", names[0].display())
+        };
+        let output = Command::new(&path).arg("-dumpversion").output();
+        let output = output.with_context(|| format!("cannot run {}", path.display()))?;
+        let version = String::from_utf8_lossy(&output.stdout);
+        let is_known = version.starts_with(&format!("{VERSION}."));
+        ensure!(is_known, "{} is version {}; {advice}", path.display(), version.trim());
+        let clang = Clang::find()?;
+        ensure!(
+            clang.major == VERSION,
+            "`ompzc fc` needs clang {VERSION} beside flang {VERSION}, and {} is version {}",
+            clang.path.display(),
+            clang.major
+        );
+        Ok(Self { path, clang })
+    }
+
+    /// They go before the user's. `folder` has the stand-in.
+    pub(super) fn target_options(native: bool, folder: &Path) -> Vec<Argument> {
+        let mut options = vec![
+            Argument::flag(joined("-B", folder)),
+            Argument::flag(format!("--offload-arch={ARCHITECTURE}")),
+            // Without this, flang refuses `firstprivate` on `target`.
+            Argument::with_value("-mmlir", "--enable-delayed-privatization-staging"),
+        ];
+        // Flang's own default is OpenMP 3.1, which has no `target`.
+        let flags = ["-fopenmp", "-fopenmp-version=51", "-nogpulib"];
+        options.extend(flags.into_iter().chain(["-Qunused-arguments", "-D__OMPZC__"]).map(Argument::flag));
+        options.extend(native.then(|| Argument::flag(format!("-fopenmp-targets={NATIVE_TRIPLE},{TRIPLE}"))));
+        options
+    }
+
+    /// Tells the stand-in, through the driver's environment, what it stands in for.
+    pub(super) fn inform(&self, driver: &mut Command) {
+        driver.env(VARIABLE, &self.path);
+    }
+}
+
+/// What flang gets in place of another Fortran compiler's option, or of one that only clang has.
+pub(super) fn replace(argument: Argument) -> Option<Argument> {
+    match argument.value() {
+        Some(folder) if argument.is(&["-module"]) => Some(Argument::with_value("-J", folder)),
+        _ if argument.is(&["-stdpar", "-stdpar=gpu", "-fopenmp-target-do-concurrent"]) => {
+            Some(Argument::flag("-fdo-concurrent-to-openmp=device"))
+        }
+        _ if argument.is(&["-Xopenmp-target*", "-Xarch_*"]) => None,
+        _ => super::vendor_options::replace(argument),
+    }
+}
+
+/// Runs one job of the real front end.
+pub fn run_front_end() -> Result<ExitCode> {
+    let flang = std::env::var_os(VARIABLE).context("only `ompzc fc` runs this front end")?;
+    let mut words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    if words.windows(2).any(|pair| pair == ["-triple", TRIPLE]) {
+        words.retain(|it| !it.as_encoded_bytes().starts_with(b"-debug-info-kind="));
+        words.extend(DEVICE_OPTIONS.map(Into::into));
+    } else if let Some(at) = words.windows(2).position(|pair| pair == ["-target-cpu", ARCHITECTURE]) {
+        // The driver gives our device's processor to the native image too.
+        words[at + 1] = "x86-64".into();
+    }
+    let job = Command::new(&flang).args(words).stdin(Stdio::inherit()).stdout(Stdio::inherit()).output();
+    let job = job.with_context(|| format!("cannot run {}", flang.display()))?;
+    // Every job says that this version of OpenMP is incomplete, and no option silences it.
+    let lines = job.stderr.split_inclusive(|&byte| byte == b'\n');
+    let kept = lines.filter(|it| !String::from_utf8_lossy(it).contains("in flang is still incomplete"));
+    std::io::stderr().write_all(&kept.collect::<Vec<_>>().concat())?;
+    Ok(super::exit_code(job.status))
+}

@@ -1,0 +1,19 @@
+C     Fixed form. Its kernel shares a variable and a function with C's.
+      MODULE SHARED
+      USE ISO_C_BINDING
+      INTEGER(C_INT), BIND(C, NAME='tally') :: TALLY
+!$OMP DECLARE TARGET(TALLY)
+      INTERFACE
+        INTEGER(C_INT) FUNCTION TRIPLE(X) BIND(C)
+        IMPORT
+!$OMP   DECLARE TARGET
+        INTEGER(C_INT), VALUE :: X
+        END FUNCTION
+      END INTERFACE
+      CONTAINS
+      SUBROUTINE BUMP() BIND(C)
+!$OMP TARGET
+      TALLY = TRIPLE(TALLY) + 1
+!$OMP END TARGET
+      END SUBROUTINE
+      END MODULE
