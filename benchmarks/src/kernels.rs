@@ -94,3 +94,29 @@ pub fn loops(session: &mut Session) {
     let problems = ["inner_simd", "stencil", "stencil_dot"];
     beside_peer(session.rounds, &ours, |_| as_linked(&host, &[]), &problems);
 }
+
+pub fn fortran(session: &mut Session) {
+    let fortran = build("kernels/fortran.f90", Compiler::Ompzc).build();
+    let c = build("kernels/openmp.c", Compiler::Ompzc).flags(["-lm"]).build();
+    let columns = ["", "C", "explicit shape", "ratio", "allocatable", "ratio"];
+    heading("Milliseconds for one kernel from Fortran and from C", &columns);
+    for driver in drivers() {
+        let commands = [&fortran, &c].map(|it| on(driver, on_ompzc(it, true, &[])));
+        let [fortran, c] = in_turn(session.rounds, commands);
+        for &problem in &PROBLEMS[..3] {
+            let [explicit, allocatable] = ["explicit", "allocatable"]
+                .map(|it| fortran[&format!("{problem}_{it}")].times(1e3));
+            let c = c[problem].times(1e3);
+            row(
+                &format!("{problem}, {}", driver.name()),
+                &[
+                    &c,
+                    &explicit,
+                    &ratio(explicit.over(c)),
+                    &allocatable,
+                    &ratio(allocatable.over(c)),
+                ],
+            );
+        }
+    }
+}

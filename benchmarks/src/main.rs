@@ -36,6 +36,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("kernel-steps", kernels::steps),
     ("team-style", kernels::team_style),
     ("loops", kernels::loops),
+    ("fortran", kernels::fortran),
 ];
 
 #[derive(Parser)]

@@ -112,7 +112,8 @@ fn print_path(path: &Path, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn main() -> ExitCode {
-    let outcome = cc::stand_in().unwrap_or_else(|| execute(Cli::parse().command, &mut io::stdout()));
+    let outcome =
+        cc::stand_in().unwrap_or_else(|| execute(Cli::parse().command, &mut io::stdout()));
     outcome.unwrap_or_else(|error| {
         // As in `ompzc inspect app | head`.
         if error

@@ -31,7 +31,7 @@ _Noreturn void _FortranAStopStatementText(const char *text, u64 length, bool is_
 
 // Kernels have no floating-point exceptions.
 i32 _FortranAMapException(i32 flags) { return 0; }
-i32 feraiseexcept(i32 flags) { return 0; }
+void _FortranAferaiseexcept(i32 flags) {}
 
 static u64 element_count(const Descriptor *array) {
   u64 count = 1;

@@ -37,13 +37,11 @@ pub enum Error {
 }
 
 impl Error {
-    /// Where clang writes a function that uses a value of another, LLVM has one of a few complaints.
+    /// Where clang writes a function that uses a value of another, LLVM may complain of anything.
     pub(crate) fn unreadable(name: String, why: String, functions: Vec<String>) -> Self {
         let combiners = functions.iter().filter(|it| it.contains("reduction_func"));
         let places: BTreeSet<_> = combiners.map(|it| describe(it)).collect();
-        let complaints =
-            ["Never resolved value", "Invalid record", "does not dominate", "Only PHI nodes"];
-        if places.is_empty() || !complaints.iter().any(|it| why.contains(it)) {
+        if places.is_empty() {
             return Self::Bitcode { name, why };
         }
         Self::BrokenReduction { name, places: Vec::from_iter(places).join(" or ") }

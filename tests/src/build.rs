@@ -88,8 +88,12 @@ impl Build {
     /// The compiler's command, and the program that it would make.
     pub fn command(self) -> (Command, Program) {
         let folder = self.folder.unwrap_or_else(|| Arc::new(TempDir::new().unwrap()));
-        let is_cpp = self.source.extension().is_some_and(|it| it == "cpp");
-        let mut command = driver(self.compiler, is_cpp, folder.path());
+        let language = match self.source.extension().and_then(OsStr::to_str) {
+            Some("cpp") => "c++",
+            Some("f90" | "f") => "fc",
+            _ => "cc",
+        };
+        let mut command = driver(self.compiler, language, folder.path());
         let path = folder.path().join(self.output);
         command.args(["-O1", "-g", "-I"]).arg(repository().join("tests/programs"));
         command.arg(&self.source).args(self.flags).arg("-o").arg(&path).current_dir(folder.path());
@@ -118,7 +122,9 @@ impl Build {
     }
 }
 
-fn driver(compiler: Compiler, is_cpp: bool, folder: &Path) -> Command {
+/// `language` is a subcommand of `ompzc`.
+fn driver(compiler: Compiler, language: &str, folder: &Path) -> Command {
+    let is_cpp = language == "c++";
     const NATIVE: [&str; 2] = ["-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"];
     let (clang, options): (PathBuf, Vec<String>) = match compiler {
         Compiler::Clang19 | Compiler::OmpzcOnClang19 => {
@@ -137,9 +143,9 @@ fn driver(compiler: Compiler, is_cpp: bool, folder: &Path) -> Command {
     };
     let mut command = if compiler.makes_kernels() { ompzc() } else { Command::new(&clang) };
     match compiler {
-        Compiler::Ompzc => command.arg(if is_cpp { "c++" } else { "cc" }),
+        Compiler::Ompzc => command.arg(language),
         Compiler::OmpzcOnClang19 | Compiler::OmpzcOnClang23 => {
-            command.env("OMPZC_CLANG", clang).arg(if is_cpp { "c++" } else { "cc" })
+            command.env("OMPZC_CLANG", clang).arg(language)
         }
         Compiler::HostOnly => command.args(is_cpp.then_some("--driver-mode=g++")),
         _ => command.args(is_cpp.then_some("--driver-mode=g++")).args(NATIVE),

@@ -28,6 +28,10 @@ const DEVICE_OPTIONS: [&str; 6] = [
     "-debug-info-kind=line-tables-only",
 ];
 
+/// Lets flang compile `firstprivate` on `target`. It can also make a mapped scalar private, so only the
+/// files that need it get it.
+const FIRSTPRIVATE_OPTIONS: [&str; 2] = ["-mmlir", "--enable-delayed-privatization-staging"];
+
 pub struct Flang {
     pub path: PathBuf,
     /// Of the same version. It compiles the device runtime.
@@ -40,7 +44,8 @@ impl Flang {
             "`ompzc fc` needs flang {VERSION}: name it in {VARIABLE}, or on Debian install flang-{VERSION}"
         );
         let chosen = std::env::var_os(VARIABLE).filter(|name| !name.is_empty());
-        let names = chosen.map_or(vec![format!("flang-{VERSION}").into(), "flang".into()], |it| vec![it]);
+        let names =
+            chosen.map_or(vec![format!("flang-{VERSION}").into(), "flang".into()], |it| vec![it]);
         let Some(path) = names.iter().find_map(|name| which::which(name).ok()) else {
             bail!("cannot find {}; {advice}", names[0].display())
         };
@@ -64,13 +69,15 @@ impl Flang {
         let mut options = vec![
             Argument::flag(joined("-B", folder)),
             Argument::flag(format!("--offload-arch={ARCHITECTURE}")),
-            // Without this, flang refuses `firstprivate` on `target`.
-            Argument::with_value("-mmlir", "--enable-delayed-privatization-staging"),
         ];
         // Flang's own default is OpenMP 3.1, which has no `target`.
         let flags = ["-fopenmp", "-fopenmp-version=51", "-nogpulib"];
-        options.extend(flags.into_iter().chain(["-Qunused-arguments", "-D__OMPZC__"]).map(Argument::flag));
-        options.extend(native.then(|| Argument::flag(format!("-fopenmp-targets={NATIVE_TRIPLE},{TRIPLE}"))));
+        options.extend(
+            flags.into_iter().chain(["-Qunused-arguments", "-D__OMPZC__"]).map(Argument::flag),
+        );
+        options.extend(
+            native.then(|| Argument::flag(format!("-fopenmp-targets={NATIVE_TRIPLE},{TRIPLE}"))),
+        );
         options
     }
 
@@ -99,15 +106,26 @@ pub fn run_front_end() -> Result<ExitCode> {
     if words.windows(2).any(|pair| pair == ["-triple", TRIPLE]) {
         words.retain(|it| !it.as_encoded_bytes().starts_with(b"-debug-info-kind="));
         words.extend(DEVICE_OPTIONS.map(Into::into));
-    } else if let Some(at) = words.windows(2).position(|pair| pair == ["-target-cpu", ARCHITECTURE]) {
+    } else if let Some(at) = words.windows(2).position(|pair| pair == ["-target-cpu", ARCHITECTURE])
+    {
         // The driver gives our device's processor to the native image too.
         words[at + 1] = "x86-64".into();
     }
-    let job = Command::new(&flang).args(words).stdin(Stdio::inherit()).stdout(Stdio::inherit()).output();
-    let job = job.with_context(|| format!("cannot run {}", flang.display()))?;
+    // The host's job has given the same warnings.
+    words.extend(words.iter().any(|it| it == "-fopenmp-is-target-device").then(|| "-w".into()));
+    let run = |more: &[&str]| {
+        let mut job = Command::new(&flang);
+        job.args(&words).args(more).stdin(Stdio::inherit()).stdout(Stdio::inherit());
+        job.output().with_context(|| format!("cannot run {}", flang.display()))
+    };
+    let mut job = run(&[])?;
+    if String::from_utf8_lossy(&job.stderr).contains("Unhandled clause FIRSTPRIVATE in TARGET") {
+        job = run(&FIRSTPRIVATE_OPTIONS)?;
+    }
     // Every job says that this version of OpenMP is incomplete, and no option silences it.
     let lines = job.stderr.split_inclusive(|&byte| byte == b'\n');
-    let kept = lines.filter(|it| !String::from_utf8_lossy(it).contains("in flang is still incomplete"));
+    let kept =
+        lines.filter(|it| !String::from_utf8_lossy(it).contains("in flang is still incomplete"));
     std::io::stderr().write_all(&kept.collect::<Vec<_>>().concat())?;
     Ok(super::exit_code(job.status))
 }

@@ -119,8 +119,7 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
         }
         Ok(command)
     };
-    let status =
-        command()?.status().with_context(|| format!("cannot run {}", driver.display()))?;
+    let status = command()?.status().with_context(|| format!("cannot run {}", driver.display()))?;
     if status.success() && !refusals::review(command, folder.path(), native)? {
         let output = arguments::output(&arguments);
         // It may be a device, as in `-o /dev/null`.

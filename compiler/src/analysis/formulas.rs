@@ -112,7 +112,11 @@ impl Reader {
             }
             (_, ICmp) => self.read_comparison(value.as_instruction()?),
             (_, Load) => self.read_memory(value.as_instruction()?, bits),
-            _ if value.as_instruction()?.llvm_intrinsic().is_some_and(|it| it.starts_with("abs.")) => {
+            _ if value
+                .as_instruction()?
+                .llvm_intrinsic()
+                .is_some_and(|it| it.starts_with("abs.")) =>
+            {
                 let signed = self.read(value.operand(0))?;
                 let negated = Term::constant(0).apply(Operator::Subtract, bits, signed.clone());
                 Some(signed.apply(Operator::MaxSigned, bits, negated))

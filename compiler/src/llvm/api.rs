@@ -200,6 +200,7 @@ functions! {
     RemoveStringAttributeAtIndex(function: Ref, index: u32, name: Text, len: u32);
     GetCallSiteEnumAttribute(call: Ref, index: u32, kind: u32) -> Ref;
     GetEnumAttributeValue(attribute: Ref) -> u64;
+    SetInstrParamAlignment(call: Ref, index: u32, alignment: u32);
     RemoveCallSiteEnumAttribute(call: Ref, index: u32, kind: u32);
 
     GetFirstBasicBlock(function: Ref) -> Ref;

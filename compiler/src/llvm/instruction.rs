@@ -104,6 +104,10 @@ impl Instruction {
         attribute.present().map_or(1, api::GetEnumAttributeValue)
     }
 
+    pub fn set_argument_alignment(self, index: u32, alignment: u32) {
+        api::SetInstrParamAlignment(self.checked(&[Opcode::Call]), index + 1, alignment);
+    }
+
     /// Of a two-way branch. `None` for any other instruction.
     pub fn condition(self) -> Option<Value> {
         let forks = self.is(&[Opcode::Br]) && api::GetNumSuccessors(self.raw()) == 2;

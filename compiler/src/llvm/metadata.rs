@@ -33,7 +33,11 @@ impl LoopHints {
     /// Asks for vectors, unless the loop already says whether it wants them.
     pub fn vectorised(self, module: Module) -> Self {
         const ENABLE: &str = "llvm.loop.vectorize.enable";
-        if self.get(ENABLE).is_some() { self } else { self.with(ENABLE, module.integer(1).constant(1)) }
+        if self.get(ENABLE).is_some() {
+            self
+        } else {
+            self.with(ENABLE, module.integer(1).constant(1))
+        }
     }
 
     /// The value of a hint such as `llvm.loop.vectorize.width`.

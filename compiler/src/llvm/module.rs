@@ -56,10 +56,12 @@ impl Context {
         api::DisposeMemoryBuffer(buffer);
         let why = match failed {
             true => ERRORS.take().join("; "),
-            false => match Module(raw).verify().and_then(|_| Module(raw).without_lines().verify()) {
-                Some(why) => why.lines().next().unwrap_or_default().into(),
-                None => return Ok(Module(raw)),
-            },
+            false => {
+                match Module(raw).verify().and_then(|_| Module(raw).without_lines().verify()) {
+                    Some(why) => why.lines().next().unwrap_or_default().into(),
+                    None => return Ok(Module(raw)),
+                }
+            }
         };
         // This reads the functions' names and not their code. It keeps the buffer.
         let outline =

@@ -190,7 +190,10 @@ fn unknown_function(name: &str) -> Refusal {
             "of Fortran's input and output, kernels have only `print *` of scalars".into()
         }
         _ if name.starts_with("_FortranA") => {
-            format!("kernels do not have the routine `{}` of flang's library", &name["_FortranA".len()..])
+            format!(
+                "kernels do not have the routine `{}` of flang's library",
+                &name["_FortranA".len()..]
+            )
         }
         _ if name.starts_with("omp_") => format!("the device runtime does not have {quoted}"),
         _ => format!("{quoted} is not defined for the device"),

@@ -6,10 +6,13 @@ use crate::llvm::{Block, Instruction, Opcode};
 
 impl Printer<'_> {
     pub(super) fn label(&self, block: Block) -> String {
-        let start = if is_finished_loop(block) {
-            "#pragma clang loop vectorize(disable)\n  do {\n"
-        } else {
-            ""
+        let stays_rolled = || block.terminator().loop_hints().get("ompzc.loop.rolled").is_some();
+        let start = match is_finished_loop(block) {
+            true if stays_rolled() => {
+                "#pragma clang loop vectorize(disable) unroll(disable)\n  do {\n"
+            }
+            true => "#pragma clang loop vectorize(disable)\n  do {\n",
+            false => "",
         };
         format!("block{}:\n{start}", self.labels[&block])
     }

@@ -78,12 +78,12 @@ pub fn run(lowering: &mut Lowering) -> Result<()> {
 }
 
 /// Intel's CPU driver gets `a[i] += a[i + 5]` wrong in a loop of constant length, when it vectorises
-/// it. So such a loop is marked as having been vectorised already.
+/// or unrolls it. So such a loop is marked to stay as it is.
 pub fn protect_shifts(function: Function) {
     /// The variable terms of an address. LLVM 19 adds a constant to the index, later ones to the pointer.
     fn without_offsets(term: Value) -> Vec<Value> {
         match term.opcode() {
-            Opcode::GetElementPtr | Opcode::Add | Opcode::SExt | Opcode::ZExt => {
+            Opcode::GetElementPtr | Opcode::Add | Opcode::Sub | Opcode::SExt | Opcode::ZExt => {
                 term.operands().into_iter().flat_map(without_offsets).collect()
             }
             _ if term.integer().is_some() => Vec::new(),
@@ -102,7 +102,8 @@ pub fn protect_shifts(function: Function) {
         });
         if shifts && test.is_some_and(|it| it.operand(1).is_constant()) {
             let yes = function.module().integer(32).constant(1);
-            latch.set_loop_hints(&latch.loop_hints().with(DONE, yes));
+            latch
+                .set_loop_hints(&latch.loop_hints().with(DONE, yes).with("ompzc.loop.rolled", yes));
         }
     }
 }

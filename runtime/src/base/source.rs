@@ -120,11 +120,14 @@ fn parse_name(record: &str) -> Option<&str> {
     let Some((fields, _line)) = split_position(record) else { return Some(record) };
     let is_fortran_file = |text: &str| {
         let extension = text.rsplit_once('.').map_or("", |(_, extension)| extension);
-        ["f", "for", "ftn", "fpp", "f77", "f90", "f95", "f03", "f08", "f18"].iter().any(|it| it.eq_ignore_ascii_case(extension))
+        ["f", "for", "ftn", "fpp", "f77", "f90", "f95", "f03", "f08", "f18"]
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(extension))
     };
     let (first, second) = fields.split_once(';')?;
     let name = if is_fortran_file(first) && !second.contains('.') { second } else { first };
-    (name != "unknown" && !name.is_empty()).then_some(name)
+    // For a variable of an included file, flang writes where it was included.
+    (name != "unknown" && !name.is_empty() && !name.starts_with("loc(fused")).then_some(name)
 }
 
 /// Reads `;file;function;line;column;;`.
@@ -143,7 +146,9 @@ mod tests {
         assert_eq!(parse_name(";x[0:n];a.c;3;9;;"), Some("x[0:n]"));
         assert_eq!(parse_name(";s.f;odd;name.c;3;9;;"), Some("s.f"));
         assert_eq!(parse_name(";solver.F90;field;3;9;;"), Some("field"));
+        assert_eq!(parse_name(";solver.f;field;3;9;;"), Some("field"));
         assert_eq!(parse_name(";unknown;unknown;0;0;;"), None);
+        assert_eq!(parse_name(r#";loc(fused<#fir>["a.h":1:2, "a.F90":3:1]);unknown;0;0;;"#), None);
         assert_eq!(Name::interned("scale").expression().as_deref(), Some("scale"));
         assert_eq!(Name::interned("scale"), Name::interned("scale"));
         assert_eq!(Name::default().expression(), None);

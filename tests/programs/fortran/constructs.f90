@@ -68,6 +68,18 @@ contains
     call check(all(grid(:, 3) == 1 + 3 * weights) .and. sum(grid) == 33 * 5 + 15 * sum(weights), 'descriptors')
   end subroutine
 
+  subroutine shifted()
+    integer, allocatable :: cells(:)
+    integer :: i
+
+    cells = [(i, i=1, 1024)]
+    !$omp target simd safelen(5)
+    do i = 6, 1024
+      cells(i - 5) = cells(i - 5) + cells(i)
+    end do
+    call check(all(cells(:1019) == [(2 * i + 5, i=1, 1019)]), 'a shift')
+  end subroutine
+
   subroutine across_teams()
     integer, parameter :: n = 5000
     integer :: i, least, counts(0:2, 2), atomically
@@ -150,6 +162,7 @@ program constructs
   call nests(4, 0, 2)
   call by_value(1_1, 1.5, 2d0, .true., -3_8)
   call described(grid, weights)
+  call shifted()
   call across_teams()
   call within_teams()
 end program

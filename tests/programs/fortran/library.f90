@@ -88,8 +88,19 @@ program library
     error stop 'the kernel and the host differ'
   end do
 
+  call nested_maps()
   !$omp target
   if (arguments > 0) error stop 'asked to stop'
   print *, 'seen', arguments - 7, 1.5, .true., (0.25d0, -2d0)
   !$omp end target
+contains
+  ! With the option that `firstprivate` needs, flang would make `i` private here.
+  subroutine nested_maps()
+    !$omp target data map(i)
+    !$omp target map(i)
+    i = -1
+    !$omp end target
+    !$omp end target data
+    if (i /= -1) error stop 'a mapped scalar was lost'
+  end subroutine
 end program

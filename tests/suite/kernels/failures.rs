@@ -57,12 +57,12 @@ fn one_link_names_all_that_is_missing() {
 
 #[test]
 fn a_reduction_over_a_section_that_clang_breaks_is_explained() {
-    for section in ["a[1][0:n]", "a[1:2][0:9]"] {
+    for (section, level) in [("a[1][0:n]", "-O1"), ("a[1:2][0:9]", "-O2"), ("a[1:2][0:9]", "-O0")] {
         let text = format!(
             "int main(int n, char **argv) {{ int a[4][9];\n\
              #pragma omp target parallel reduction(+ : {section})\n a[1][0]++; }}"
         );
-        let errors = from_text(&text, link_errors);
+        let errors = from_text(&text, |build| link_errors(build.flags([level])));
         assert!(errors.contains("line 2 of `main`: clang writes broken device code"), "{errors}");
     }
 

@@ -8,6 +8,7 @@ mod devices;
 mod differential;
 mod failures;
 mod format_1;
+mod fortran;
 mod generator;
 mod geometry;
 mod language;

@@ -12,14 +12,20 @@ use std::path::Path;
 use std::process::Command;
 
 /// A dump, the functions to show from it, and their lines to show.
-const EXCERPTS: [(&str, &str, &str); 41] = [
+const EXCERPTS: [(&str, &str, &str); 47] = [
     ("common-symbols", "^nest(_clang)?$", "call"),
+    ("common-flang-constructs", "^total_.*omp_par", "@ompzc|__kmpc_.*loop|num_threads"),
+    ("common-flang-originals", r"^total_.*omp_par\.5$", "load i64, ptr %_$"),
+    ("common-flang-library", "^total_.*omp_par$", "@cexp"),
+    ("common-flang-printing", "^total_.*omp_par$", "printf|Fortran"),
     ("common-clang-mends", "^latest.*outlined$", "assignment|keep_later|critical"),
     ("common-clang-loops", "^nest", "@ompzc|__kmpc|team_has_last|div "),
     ("common-clang-doacross", "^wavefront", "doacross|ordered|@ompzc"),
     ("common-promote", "^nest.*_loop$", "."),
     ("common-clang-objects", "^(rows_omp_outlined|objects_clang)$", r"alloca \[|task|_shared"),
+    ("common-flang-arrays", "^total_.*reduction_func", "call .*reduction_func|store i64"),
     ("common-clang-reductions", "^dot", r"reduce\b|reduce_nowait|fadd"),
+    ("common-flang-teams", "^total_.*omp_par", "@ompzc.(parallel|reduce)|is_primary"),
     ("common-clang-regions", "^rows", "parallel"),
     ("common-run-time-sizes", "^objects_clang$", "stack|push|pop"),
     ("common-library", "^choice_clang$", "amdgcn|jn"),
@@ -103,7 +109,9 @@ fn dumps(folder: &Path) -> BTreeMap<String, String> {
 #[test]
 fn each_pass_leaves_the_code_of_its_snapshot() {
     let folder = tempfile::tempdir().unwrap();
-    let (mut command, _library) = kernels("kernels/passes.c").shared_library("passes").command();
+    let object = kernels("fortran/passes.f90").flags(["-c", "-fPIC"]).build();
+    let library = kernels("kernels/passes.c").flags([&object.path]).shared_library("passes");
+    let (mut command, _library) = library.command();
     succeed(command.env("OMPZC_DUMP_IR", folder.path()));
     let dumps = dumps(folder.path());
 
@@ -160,7 +168,11 @@ fn an_unknown_schedule_or_call_is_refused_and_never_guessed() {
         (r"(distribute_static_init_4\(.*), i32 92,", "$1, i32 94,", "does not know (number 94)"),
         ("__kmpc_for_static_fini", "__kmpc_for_static_end", "a form that ompzc does not know"),
         ("__kmpc_parallel_60", "__kmpc_parallel_61", "cannot have this OpenMP construct"),
-        ("__kmpc_nvptx_teams_reduce_nowait_v2", "__kmpc_xteam", "cannot have this OpenMP construct"),
+        (
+            "__kmpc_nvptx_teams_reduce_nowait_v2",
+            "__kmpc_xteam",
+            "cannot have this OpenMP construct",
+        ),
     ];
     for (old, new, reason) in cases {
         let errors = link_errors_with(old, new);

@@ -63,19 +63,34 @@ fn rewrite_one(call: &Call) -> Option<()> {
         casts.filter(|it| it.is(&[Opcode::AddrSpaceCast])).for_each(|it| it.replace(elements));
         if let Some(first) = call.commit_start() {
             let commit = Region::dominated_by(first, &Flow::of(first.function()));
-            let own = array.describe(&Builder::before(first.first()), elements);
-            commit.replace_input(store.operand(0), own);
+            let top = Builder::before(first.first());
+            let own = array.describe(&top, elements);
+            for part in commit.inputs().into_iter().filter(|it| it.base() == *array.descriptor) {
+                commit.replace_input(part, top.offset(own, offset_of(part, top.module)));
+            }
         }
         store.set_operand(0, elements);
     }
     Some(())
 }
 
+/// From the start of a descriptor, whose members have constant places.
+fn offset_of(address: Value, module: Module) -> u64 {
+    match address.without_space_casts() {
+        step if step.opcode() == Opcode::GetElementPtr => {
+            module.steps_of(step).constant as u64 + offset_of(step.operand(0), module)
+        }
+        _ => 0,
+    }
+}
+
 impl Array {
     fn described_by(item: Value) -> Option<Self> {
         let descriptor = descriptor_at(item)?;
         let is_address = |it: &Instruction| {
-            it.is(&[Opcode::Store]) && it.operand(1).base() == *descriptor && it.operand(0).ty().is_pointer()
+            it.is(&[Opcode::Store])
+                && it.operand(1).base() == *descriptor
+                && it.operand(0).ty().is_pointer()
         };
         let address = descriptor.function().instructions().into_iter().find(is_address)?.operand(0);
         let elements = address.base().made_by(Opcode::Alloca)?;
@@ -91,7 +106,8 @@ impl Array {
         let put = |offset, number| builder.store(builder.long(number), builder.offset(own, offset));
         let mut part = self.elements.allocated_type();
         for dimension in (0..ty.member(DIMENSIONS).member_count().unwrap_or(0)).rev() {
-            let (at, extent) = (module.offset_of(ty, DIMENSIONS) + 24 * dimension, part.member_count());
+            let (at, extent) =
+                (module.offset_of(ty, DIMENSIONS) + 24 * dimension, part.member_count());
             part = part.member(0);
             put(at, 1);
             put(at + 8, extent.unwrap_or(0));
@@ -109,12 +125,16 @@ fn wrap(combiner: Function, arrays: &[Option<Array>]) -> Function {
         let own = builder.local(module.pointer().array(arrays.len() as u64), 8);
         for (at, array) in (0..).step_by(8).zip(arrays) {
             let item = builder.load(module.pointer(), builder.offset(list, at));
-            builder.store(array.map_or(item, |it| it.describe(&builder, item)), builder.offset(own, at));
+            builder.store(
+                array.map_or(item, |it| it.describe(&builder, item)),
+                builder.offset(own, at),
+            );
         }
         own
     };
     combiner.force_inlining();
-    builder.call(combiner, &Vec::from_iter(builder.function.parameters().into_iter().map(described)));
+    builder
+        .call(combiner, &Vec::from_iter(builder.function.parameters().into_iter().map(described)));
     builder.finish();
     builder.function
 }

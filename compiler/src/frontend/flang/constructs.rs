@@ -24,7 +24,9 @@ pub fn rewrite(module: Module) -> Result<()> {
     // An outer function may hold the struct of an inner one, and pass it in its own. So the
     // innermost go first.
     let mut all: Vec<_> = module.definitions().into_iter().filter(is_outlined).collect();
-    all.sort_by_cached_key(|&it| functions_mentioned_by(it).into_iter().filter(is_outlined).count());
+    all.sort_by_cached_key(|&it| {
+        functions_mentioned_by(it).into_iter().filter(is_outlined).count()
+    });
     for body in all {
         let [call] = body.using_instructions()[..] else { continue };
         let unknown = Refusal::new("this construct has a form that ompzc does not know").at(call);
@@ -64,7 +66,8 @@ fn rewrite_one(old: Function, call: Instruction) -> Option<()> {
     }
     let builder = Builder::before(call);
     if name == PARALLEL {
-        Parallel { wanted: call.operand(2), threads: call.operand(3), body, captures }.insert(&builder);
+        Parallel { wanted: call.operand(2), threads: call.operand(3), body, captures }
+            .insert(&builder);
     } else {
         // `teams` and `distribute` need no function of their own.
         builder.call(body, &captures);
@@ -75,7 +78,8 @@ fn rewrite_one(old: Function, call: Instruction) -> Option<()> {
 fn rewrite_loop(old: Function, call: Instruction, sharing: Sharing) -> Option<()> {
     let (builder, index) = (Builder::before(call), old.parameters()[0]);
     let long = builder.module.integer(64);
-    let is_ordered = functions_mentioned_by(old).iter().any(|it| !it.calls_of("__kmpc_ordered").is_empty());
+    let is_ordered =
+        functions_mentioned_by(old).iter().any(|it| !it.calls_of("__kmpc_ordered").is_empty());
     let (body, captures) = unpack(old, call, &[long; Loop::COORDINATES])?;
     let parameters = body.parameters();
     let outside = |extent: Value| match parameters.iter().position(|&it| it == extent) {
@@ -85,7 +89,8 @@ fn rewrite_loop(old: Function, call: Instruction, sharing: Sharing) -> Option<()
 
     // A collapsed nest peels its indices off the iteration's number, the innermost first.
     let (inside, mut extents, mut rest) = (Builder::at_entry(body), Vec::new(), index);
-    let coordinate = |depth: usize| inside.convert(parameters[Loop::COORDINATES - 1 - depth], index.ty());
+    let coordinate =
+        |depth: usize| inside.convert(parameters[Loop::COORDINATES - 1 - depth], index.ty());
     while let Some((remainder, quotient)) = division_of(rest).filter(|_| extents.len() < 2) {
         substitute(*remainder, coordinate(extents.len()));
         extents.push(outside(remainder.operand(1))?);
@@ -93,8 +98,10 @@ fn rewrite_loop(old: Function, call: Instruction, sharing: Sharing) -> Option<()
     }
     substitute(rest, coordinate(extents.len()));
 
-    let product = |all: &[Value]| all.iter().copied().reduce(|a, b| builder.binary(Opcode::Mul, a, b));
-    let [width, plane] = [1, 2].map(|depth| extents.get(..depth).and_then(product).unwrap_or(builder.long(0)));
+    let product =
+        |all: &[Value]| all.iter().copied().reduce(|a, b| builder.binary(Opcode::Mul, a, b));
+    let [width, plane] =
+        [1, 2].map(|depth| extents.get(..depth).and_then(product).unwrap_or(builder.long(0)));
     let it = Loop {
         sharing,
         count: builder.convert(call.operand(3), long),
@@ -123,7 +130,8 @@ fn rewrite_loop(old: Function, call: Instruction, sharing: Sharing) -> Option<()
 /// The program's own code never names the iteration's number.
 fn division_of(number: Value) -> Option<(Instruction, Instruction)> {
     let users = number.using_instructions();
-    let find = |opcode| users.iter().copied().find(|it| it.is(&[opcode]) && it.operand(0) == number);
+    let find =
+        |opcode| users.iter().copied().find(|it| it.is(&[opcode]) && it.operand(0) == number);
     find(Opcode::URem).zip(find(Opcode::UDiv))
 }
 
@@ -131,7 +139,9 @@ fn division_of(number: Value) -> Option<(Instruction, Instruction)> {
 fn substitute(number: Value, coordinate: Value) {
     for product in number.using_instructions().into_iter().filter(|it| it.is(&[Opcode::Mul])) {
         let sums = product.using_instructions().into_iter().filter(|it| it.is(&[Opcode::Add]));
-        sums.chain([product]).chain(coordinate.made_by(Opcode::Trunc)).for_each(Instruction::set_no_signed_wrap);
+        sums.chain([product])
+            .chain(coordinate.made_by(Opcode::Trunc))
+            .for_each(Instruction::set_no_signed_wrap);
     }
     number.replace_uses(coordinate);
 }

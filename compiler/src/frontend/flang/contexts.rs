@@ -6,7 +6,11 @@ use crate::llvm::{Builder, Function, Instruction, Opcode, Type, Value};
 
 /// The code of `old`, in a function that takes `leading` and then the values that are returned with it.
 /// The caller must replace the other parameters of `old`, and then delete it.
-pub fn unpack(old: Function, call: Instruction, leading: &[Type]) -> Option<(Function, Vec<Value>)> {
+pub fn unpack(
+    old: Function,
+    call: Instruction,
+    leading: &[Type],
+) -> Option<(Function, Vec<Value>)> {
     let (module, builder) = (old.module(), Builder::before(call));
     let context = old.parameters().pop().filter(|it| it.ty() == module.pointer());
     let mut fields = context.map(Value::using_instructions).unwrap_or_default();
@@ -30,11 +34,16 @@ pub fn unpack(old: Function, call: Instruction, leading: &[Type]) -> Option<(Fun
         }
     }
     let captures: Vec<_> = used.iter().map(|&(_, value)| value).collect();
-    let new = old.redeclared(&[leading, &Vec::from_iter(captures.iter().map(|it| it.ty()))].concat());
+    let new =
+        old.redeclared(&[leading, &Vec::from_iter(captures.iter().map(|it| it.ty()))].concat());
     new.force_inlining();
     for (&(load, _), &parameter) in used.iter().zip(&new.parameters()[leading.len()..]) {
         let field = load.operand(0).as_instruction()?;
-        if load.ty() == parameter.ty() { load.replace(parameter) } else { relocate(load, parameter) }
+        if load.ty() == parameter.ty() {
+            load.replace(parameter)
+        } else {
+            relocate(load, parameter)
+        }
         field.erase();
     }
     Some((new, captures))
@@ -45,5 +54,11 @@ fn filling(field: Instruction, call: Instruction) -> Option<Instruction> {
     let place = |it: Value| (it.indexed_type(), call.module().steps_of(it).constant);
     let earlier = call.block().instructions().into_iter().take_while(|&it| it != call);
     let stores = earlier.filter(|it| it.is(&[Opcode::Store]));
-    stores.filter(|it| it.operand(1).made_by(Opcode::GetElementPtr).is_some_and(|it| place(*it) == place(*field))).last()
+    stores
+        .filter(|it| {
+            it.operand(1)
+                .made_by(Opcode::GetElementPtr)
+                .is_some_and(|it| place(*it) == place(*field))
+        })
+        .last()
 }

@@ -7,7 +7,9 @@ const COMPLEX: &str = "cabs cacos cacosh casin casinh catan catanh ccos ccosh ce
 /// Gives a declaration such as `__ocml_cexp_f32` its name in C.
 pub fn rename(function: Function) {
     let name = function.name();
-    let Some((stem, ty)) = name.strip_prefix("__ocml_").and_then(|it| it.split_once('_')) else { return };
+    let Some((stem, ty)) = name.strip_prefix("__ocml_").and_then(|it| it.split_once('_')) else {
+        return;
+    };
     if COMPLEX.split(' ').any(|it| it == stem) {
         let name = format!("{stem}{}", if ty == "f32" { "f" } else { "" });
         match function.module().function(&name) {
@@ -31,10 +33,13 @@ pub fn regroup_arguments(module: Module) {
 fn regroup(call: Instruction, callee: Function) -> Option<()> {
     let (builder, module) = (Builder::before(call), call.module());
     let bytes = |types: &[Type]| types.iter().map(|&it| module.size_of(it)).sum::<u64>();
-    let (given, wanted) = (Vec::from_iter(call.arguments().into_iter().map(Value::ty)), callee.parameter_types());
+    let (given, wanted) =
+        (Vec::from_iter(call.arguments().into_iter().map(Value::ty)), callee.parameter_types());
     let results = [call.ty(), callee.result_type()];
-    let is_numbers = !given.iter().chain(&wanted).chain(&results).any(|it| it.is_pointer() || it.is_void());
-    (is_numbers && bytes(&given) == bytes(&wanted) && bytes(&results[..1]) == bytes(&results[1..])).then_some(())?;
+    let is_numbers =
+        !given.iter().chain(&wanted).chain(&results).any(|it| it.is_pointer() || it.is_void());
+    (is_numbers && bytes(&given) == bytes(&wanted) && bytes(&results[..1]) == bytes(&results[1..]))
+        .then_some(())?;
     let recast = |values: &[Value], types: &[Type]| {
         let buffer = builder.local(module.integer(8).array(bytes(types)), 8);
         let own: Vec<_> = values.iter().map(|it| it.ty()).collect();

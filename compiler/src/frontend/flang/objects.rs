@@ -12,9 +12,14 @@ pub fn adopt(module: Module) -> Result<()> {
             continue;
         }
         gather_variables(function);
+        function.calls_of("malloc").into_iter().for_each(keep_temporary_local);
         if function.is_kernel() {
             declare_scalars(function);
         }
+    }
+    // This form copies descriptors alone. Without an alignment, a GPU would read them a byte at a time.
+    for copy in module.calls_of("llvm.memcpy.p0.p0.i32") {
+        (0..2).for_each(|pointer| copy.set_argument_alignment(pointer, 8));
     }
     Ok(())
 }
@@ -28,6 +33,30 @@ fn gather_variables(function: Function) {
         {
             Builder::at_entry(function).take(object);
         }
+    }
+}
+
+/// Flang puts even the smallest array temporary on the heap.
+fn keep_temporary_local(allocation: Instruction) {
+    const MAX_BYTES: u64 = 1024;
+    let Some(bytes) = allocation.operand(0).integer().filter(|&it| it <= MAX_BYTES) else { return };
+    let users = allocation.using_instructions();
+    let releases: Vec<_> = users.iter().copied().filter(|it| it.calls("free")).collect();
+    let is_kept = |&it: &Instruction| releases.contains(&it) || only_accesses(it, *allocation);
+    if !releases.is_empty() && users.iter().all(is_kept) {
+        releases.into_iter().for_each(Instruction::erase);
+        let builder = Builder::before(allocation);
+        allocation.replace(builder.local(builder.module.integer(8).array(bytes), 16));
+    }
+}
+
+fn only_accesses(user: Instruction, address: Value) -> bool {
+    match user.opcode() {
+        Opcode::GetElementPtr => {
+            user.using_instructions().into_iter().all(|it| only_accesses(it, *user))
+        }
+        Opcode::Store => user.operand(0) != address,
+        opcode => opcode == Opcode::Load,
     }
 }
 
@@ -51,7 +80,8 @@ fn declare_scalars(kernel: Function) {
     let Some(savings) = old[1..].iter().map(|&it| saving(it)).collect::<Option<Vec<_>>>() else {
         return;
     };
-    let own = |&it: &Instruction| if is_pointer(it) { module.pointer() } else { module.integer(64) };
+    let own =
+        |&it: &Instruction| if is_pointer(it) { module.pointer() } else { module.integer(64) };
     let types: Vec<_> = [module.pointer()].into_iter().chain(savings.iter().map(own)).collect();
     let new = kernel.redeclared(&types);
     let parameters = new.parameters();

@@ -10,7 +10,8 @@ pub fn rewrite(module: Module) {
         let calls = start.using_instructions();
         let is_known = |it: &Instruction| format_of(*it).is_some();
         if start.operand(0).integer() == Some(STANDARD_OUTPUT) && calls.iter().all(is_known) {
-            let in_order = start.function().instructions().into_iter().filter(|it| calls.contains(it));
+            let in_order =
+                start.function().instructions().into_iter().filter(|it| calls.contains(it));
             let mut line = Line::default();
             in_order.for_each(|call| line.add(call));
             start.erase();
@@ -50,7 +51,10 @@ impl Line {
             " %ld" if values[0].ty().bits() < Some(64) => {
                 values[0] = builder.cast(Opcode::SExt, values[0], module.integer(64));
             }
-            " %c" => values[0] = builder.select(values[0], builder.long(b'T'.into()), builder.long(b'F'.into())),
+            " %c" => {
+                values[0] =
+                    builder.select(values[0], builder.long(b'T'.into()), builder.long(b'F'.into()))
+            }
             " %.*s" => values = vec![builder.convert(values[1], module.integer(32)), values[0]],
             _ => {}
         }

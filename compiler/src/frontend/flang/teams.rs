@@ -1,6 +1,7 @@
 //! In a combined construct, flang has every thread call the reduction across teams. This moves it out
 //! of the parallel region, to the team's sequential part.
 
+use crate::analysis::calls::called_by;
 use crate::constructs::{Commit, Item, Parallel, Reduction};
 use crate::llvm::{Block, Builder, Instruction, Module, Opcode, Value};
 use crate::{Refusal, Result};
@@ -9,7 +10,8 @@ pub fn rewrite(module: Module) -> Result<()> {
     for start in module.calls_of(Parallel::MARKER) {
         let Some(region) = Parallel::of(start) else { continue };
         for marker in region.body.calls_of(Reduction::TEAMS_MARKER) {
-            let unknown = Refusal::new("this reduction has a form that ompzc does not know").at(marker);
+            let unknown =
+                Refusal::new("this reduction has a form that ompzc does not know").at(marker);
             hoist(marker, start, &region).ok_or(unknown)?;
         }
     }
@@ -20,8 +22,12 @@ fn hoist(marker: Instruction, start: Instruction, region: &Parallel) -> Option<(
     let Reduction { combiner, items, commit } = Reduction::of(marker)?;
     let (Commit { body, captures }, after) = (commit?, Builder::after(start));
     let module = after.module;
-    let captures = captures.into_iter().map(|it| outside(it, region, &after)).collect::<Option<_>>()?;
-    let for_team = |item: &Item| Item { address: after.local(module.integer(8).array(item.bytes), item.alignment), ..*item };
+    let captures =
+        captures.into_iter().map(|it| outside(it, region, &after)).collect::<Option<_>>()?;
+    let for_team = |item: &Item| Item {
+        address: after.local(module.integer(8).array(item.bytes), item.alignment),
+        ..*item
+    };
     let teams: Vec<_> = items.iter().map(for_team).collect();
 
     let mut region_body = region.body;
@@ -35,7 +41,9 @@ fn hoist(marker: Instruction, start: Instruction, region: &Parallel) -> Option<(
 
     // The primary thread has the team's values if the threads have just reduced as many.
     let inside = Builder::before(marker);
-    let mut earlier = region_body.calls_of(Reduction::THREADS_MARKER).into_iter().filter_map(Reduction::of);
+    let markers =
+        called_by(&[region_body]).into_iter().flat_map(|it| it.calls_of(Reduction::THREADS_MARKER));
+    let mut earlier = markers.filter_map(Reduction::of);
     let has_values = match earlier.any(|it| it.items.len() == items.len()) {
         true => inside.call_runtime("__ompzc_is_primary", &[]),
         false => {
@@ -65,9 +73,18 @@ fn outside(value: Value, region: &Parallel, builder: &Builder) -> Option<Value> 
     }
     let Some(made) = value.as_instruction() else { return Some(value) };
     if made.is(&[Opcode::Alloca]) {
-        return Some(builder.local(made.allocated_type(), made.alignment()).without_space_casts());
+        let own = || builder.local(made.allocated_type(), made.alignment()).without_space_casts();
+        return serves_only_commit(value).then(own);
     }
     (!made.is(&[Opcode::Phi, Opcode::Call])).then_some(())?;
     let operands = made.operands().into_iter().map(|it| outside(it, region, builder));
     Some(builder.repeat(made, &operands.collect::<Option<Vec<_>>>()?))
+}
+
+fn serves_only_commit(address: Value) -> bool {
+    address.using_instructions().into_iter().all(|user| {
+        user.calls(Reduction::TEAMS_MARKER)
+            || (user.is(&[Opcode::AddrSpaceCast, Opcode::GetElementPtr])
+                && serves_only_commit(*user))
+    })
 }

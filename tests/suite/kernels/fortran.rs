@@ -1,0 +1,105 @@
+//! `ompzc fc`.
+
+use super::devices::{one_of_each, passes_on};
+use super::project::Project;
+use super::source::{assert_is_opencl_1_2, gpu_variant, region_of};
+use super::{inspect, kernels};
+use ompzc_loader::opencl_image::Shape;
+use ompzc_tests::{Driver, MODES, Program, drivers, repository};
+
+fn built(name: &str, flags: &[&str]) -> Program {
+    kernels(format!("fortran/{name}.f90")).flags(flags).build()
+}
+
+#[test]
+fn constructs_are_right_on_every_driver_and_get_the_shapes_of_c() {
+    let program = built("constructs", &["-O2"]);
+    for driver in drivers() {
+        for zero_copy in [true, false] {
+            program.run().passes_as_kernels(driver, zero_copy);
+        }
+    }
+    for pose in ["discrete", "integrated"] {
+        let outcome = program.run().driver(Driver::quickest()).pose(pose).finish();
+        outcome.assert_passed().assert_ran_on("opencl", "opencl").assert_posed_as(pose);
+    }
+    assert_is_opencl_1_2(&program);
+    let listing = inspect(&program, &[]);
+    let shapes = |name: &str| {
+        let lines = listing.lines().filter(|it| it.contains(&format!("(cases::{name}, line")));
+        Vec::from_iter(lines.map(|it| it.rsplit_once("): ").unwrap().1))
+    };
+    assert_eq!(shapes("nests"), ["solo, flat, spmd"; 2]);
+    assert_eq!([shapes("by_value"), shapes("described")], [["solo, flat, spmd"]; 2]);
+    assert_eq!(shapes("across_teams"), ["solo, spmd"; 3]);
+    assert_eq!(shapes("within_teams"), ["solo, spmd"; 2]);
+    let image = program.image();
+    assert_eq!(gpu_variant(region_of(&image, "_QMcasesPdescribed"), Shape::Flat).extents.len(), 2);
+}
+
+#[test]
+fn array_operations_intrinsics_and_printing_agree_with_the_host() {
+    let program = built("library", &["-O2"]);
+    for device in one_of_each() {
+        let printed = device.passes(&program, |run| run).0.stdout;
+        assert_eq!(printed, " seen -7 1.50000000 T (0.25000000000000000,-2.0000000000000000)\n");
+    }
+    let outcome = program.run().driver(Driver::quickest()).args(["stop"]).finish();
+    outcome.assert_refused(&["ERROR STOP asked to stop"]);
+}
+
+#[test]
+fn an_unoptimised_build_runs_from_either_image() {
+    let program = built("constructs", &["-O0", "--native"]);
+    program.run().passes_as_kernels(Driver::quickest(), false);
+    for mode in MODES {
+        let outcome = program.run().mode(mode).env("OMPZC_IMAGE", "native").finish();
+        outcome.assert_passed().assert_ran_on(mode.plugin, "native");
+    }
+}
+
+#[test]
+fn loops_need_no_directive() {
+    let flags = ["-O2", "-stdpar=gpu", "-fopenmp-version=60"];
+    passes_on(one_of_each(), &built("implicit", &flags), &[]);
+}
+
+#[test]
+fn fortran_and_c_share_an_image_through_libraries() {
+    let (project, programs) = (Project::new(), repository().join("tests/programs"));
+    project.build(&format!(
+        "cp '{}'/{{check.h,fortran/mixed.*}} .; mkdir modules
+         ompzc-fc -mp=gpu -gpu=cc80 -module modules -c mixed.f -o half.o; ar rc libhalf.a half.o
+         test -f modules/shared.mod
+         ompzc-cc -c mixed.c; ompzc-fc mixed.o -L. -lhalf",
+        programs.display()
+    ));
+    project.launches("./a.out", "opencl");
+}
+
+#[test]
+fn cmake_builds_the_example() {
+    let project = Project::new();
+    let source = repository().join("examples/poisson");
+    project
+        .build(&format!("FC=ompzc-fc cmake -S '{}' -B out; cmake --build out", source.display()));
+    project.launches("OMPZC_ZERO_COPY=off out/poisson 30", "opencl");
+}
+
+#[test]
+fn what_cannot_be_done_is_named() {
+    let project = Project::new();
+    let source = "real :: x\n!$omp target\nread *, x\n!$omp end target\nend\n";
+    std::fs::write(project.path("read.f90"), source).unwrap();
+    for (script, message) in [
+        (
+            "ompzc-fc read.f90",
+            "read.f90:3: in the target region at line 2 of `main`: of Fortran's input",
+        ),
+        ("OMPZC_FLANG=absent ompzc-fc read.f90", "install flang-22"),
+        ("OMPZC_FLANG=clang-19 ompzc-fc read.f90", "is version 19"),
+    ] {
+        let (succeeded, errors) = project.attempt(script, Driver::quickest());
+        assert!(!succeeded && errors.contains(message), "{script}\n{errors}");
+    }
+}
