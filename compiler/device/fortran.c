@@ -55,6 +55,17 @@ bool _FortranAIsContiguous(const Descriptor *array) {
   return is_packed || !stride;
 }
 
+bool _FortranAPointerIsAssociatedWith(const Descriptor *pointer, const Descriptor *target) {
+  if (!target) return pointer->base;
+  bool is_same = target->base && pointer->base == target->base && pointer->rank == target->rank &&
+                 target->element_bytes && pointer->element_bytes == target->element_bytes;
+  for (u32 side = 0; is_same && side < target->rank; side++) {
+    const Dimension own = pointer->dimensions[side], other = target->dimensions[side];
+    is_same = own.extent && own.extent == other.extent && (own.extent == 1 || own.stride == other.stride);
+  }
+  return is_same;
+}
+
 // Lays the elements out side by side, and returns their size.
 static u64 pack(Descriptor *array) {
   u64 bytes = array->element_bytes;

@@ -134,6 +134,9 @@ impl Arrays {
                     Some(mapper) if item.is_sized_data() => {
                         expand_mapper(mapper, raw, item, follow, out)?
                     }
+                    _ if follow && super::descriptor::has_gaps(&item, out) => {
+                        out.push(MapItem { flags: item.flags | MapFlags::HAS_GAPS, ..item })
+                    }
                     _ => out.push(item),
                 }
             }

@@ -9,6 +9,7 @@ mod constructs;
 mod control;
 mod copies;
 mod decode;
+mod descriptor;
 mod flang;
 mod guard;
 mod interop;

@@ -37,6 +37,21 @@ impl Table {
         self.resolve_pointers(items, rules, plan)?;
         self.choose_storage(items, rules, sharing, plan);
         self.add_references(plan);
+        self.refuse_gaps(items, plan)
+    }
+
+    /// Such a section is right only in the host's own memory, or inside an earlier mapping.
+    fn refuse_gaps(&self, items: &[MapItem], plan: &Plan) -> Result<(), MapError> {
+        for pending in &plan.attaches {
+            let (item, target) =
+                (&items[pending.item as usize], pending.target.map(|id| &self[id]));
+            if item.has(MapFlags::HAS_GAPS)
+                && target
+                    .is_some_and(|it| it.is(ConstructFlags::NEW) && it.storage != Storage::Shared)
+            {
+                return Err(MapError::NotContiguous { name: item.name });
+            }
+        }
         Ok(())
     }
 

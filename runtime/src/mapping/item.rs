@@ -43,6 +43,8 @@ bitflags::bitflags! {
         const ATTACH = 0x4000;
         /// An unmapped pointer becomes null instead of keeping its value.
         const NULLIFY = 0x8000;
+        /// Our own: the range is not where the elements of this Fortran section lie.
+        const HAS_GAPS = 1 << 40;
         const NON_CONTIG = 1 << 44;
     }
 }

@@ -28,6 +28,11 @@ pub enum MapError {
          OpenMP cannot extend a mapping, so map the whole range first"
     )]
     Overlap { name: Name, range: HostRange, existing: Box<Mapping> },
+    #[error(
+        "{name} is not contiguous, and flang would have the wrong elements copied; \
+         map the whole array around this construct, or declare the dummy argument `contiguous`"
+    )]
+    NotContiguous { name: Name },
 }
 
 impl From<MapError> for Fault {

@@ -1,7 +1,7 @@
 ! What device code calls. One routine does it all, on the host and in a kernel. An argument makes it stop.
 module work
   implicit none
-  integer, parameter :: results = 12
+  integer, parameter :: results = 13
   real(8) :: scale_by = 1
   real(8), allocatable :: table(:)
   !$omp declare target(scale_by, table)
@@ -24,7 +24,9 @@ contains
     !$omp declare target
     integer, intent(in) :: n
     real(8), intent(out) :: got(results)
-    real(8) :: x, automatic(n + 3), square(2, 2)
+    real(8) :: x, square(2, 2)
+    real(8), target :: automatic(n + 3)
+    real(8), pointer :: part(:)
     real(8), allocatable :: grown(:)
     complex(8) :: z
     complex :: w
@@ -62,6 +64,8 @@ contains
     word = 'ab' // achar(96 + n)
     got(11) = len_trim(word) + merge(1, 0, word > 'abc')
     got(12) = x**n + n**(n / 2) + gamma(x + 3)
+    part => automatic(::2)
+    got(13) = merge(1, 0, associated(part, automatic(::2))) + merge(2, 0, associated(part, automatic))
   end subroutine
 end module
 

@@ -91,15 +91,31 @@ fn what_cannot_be_done_is_named() {
     let project = Project::new();
     let source = "real :: x\n!$omp target\nread *, x\n!$omp end target\nend\n";
     std::fs::write(project.path("read.f90"), source).unwrap();
+    let source = "s = 0\ndo concurrent (i = 1:9) reduce(+:s)\ns = s + i\nend do\nprint *, s\nend\n";
+    std::fs::write(project.path("sum.f90"), source).unwrap();
     for (script, message) in [
         (
             "ompzc-fc read.f90",
             "read.f90:3: in the target region at line 2 of `main`: of Fortran's input",
         ),
+        ("ompzc-fc -stdpar sum.f90", "its result would be lost"),
         ("OMPZC_FLANG=absent ompzc-fc read.f90", "install flang-22"),
         ("OMPZC_FLANG=clang-19 ompzc-fc read.f90", "is version 19"),
     ] {
         let (succeeded, errors) = project.attempt(script, Driver::quickest());
         assert!(!succeeded && errors.contains(message), "{script}\n{errors}");
+    }
+}
+
+#[test]
+fn a_section_with_gaps_is_refused_where_it_would_be_copied_wrongly() {
+    let program = built("sections", &[]);
+    for case in ["stride", "backwards", "rows"] {
+        program.run().args([case]).passes_as_kernels(Driver::quickest(), true);
+        let run = program.run().driver(Driver::quickest()).env("OMPZC_ZERO_COPY", "off");
+        run.args([case]).finish().assert_refused(&["`cells` is not contiguous"]);
+    }
+    for case in ["columns", "within"] {
+        program.run().args([case]).passes_as_kernels(Driver::quickest(), false);
     }
 }

@@ -3,19 +3,44 @@
 
 use crate::analysis::calls::called_by;
 use crate::constructs::{Commit, Item, Parallel, Reduction};
-use crate::llvm::{Block, Builder, Instruction, Module, Opcode, Value};
+use crate::llvm::{Block, Builder, Function, Instruction, Module, Opcode, Value};
 use crate::{Refusal, Result};
 
 pub fn rewrite(module: Module) -> Result<()> {
     for start in module.calls_of(Parallel::MARKER) {
         let Some(region) = Parallel::of(start) else { continue };
         for marker in region.body.calls_of(Reduction::TEAMS_MARKER) {
+            let commit = Reduction::of(marker).and_then(|it| it.commit);
+            if commit
+                .is_some_and(|it| it.captures.iter().any(|&it| is_passed_by_value(it, region.body)))
+            {
+                let why = "flang passes this reduction's variable by value, so its result would be lost; \
+                           write `!$omp target teams loop reduction` in place of `do concurrent ... reduce`, or map the variable";
+                return Err(Refusal::new(why).at(marker).into());
+            }
             let unknown =
                 Refusal::new("this reduction has a form that ompzc does not know").at(marker);
             hoist(marker, start, &region).ok_or(unknown)?;
         }
     }
     Ok(())
+}
+
+/// Whether it is the address at which a kernel has saved a scalar parameter.
+fn is_passed_by_value(address: Value, within: Function) -> bool {
+    if let Some(at) = within.parameters().iter().position(|&it| it == address) {
+        return within.using_instructions().into_iter().any(|call| {
+            let arguments = Parallel::of(call).map_or_else(|| call.arguments(), |it| it.captures);
+            arguments.get(at).is_some_and(|&it| is_passed_by_value(it, call.function()))
+        });
+    }
+    let saves_scalar = |it: &Instruction| {
+        it.is(&[Opcode::Store])
+            && it.operand(0).ty().bits() == Some(64)
+            && within.parameters().contains(&it.operand(0))
+    };
+    address.base().opcode() == Opcode::Alloca
+        && address.using_instructions().iter().any(saves_scalar)
 }
 
 fn hoist(marker: Instruction, start: Instruction, region: &Parallel) -> Option<()> {
