@@ -127,5 +127,7 @@ pub fn run_front_end() -> Result<ExitCode> {
     let kept =
         lines.filter(|it| !String::from_utf8_lossy(it).contains("in flang is still incomplete"));
     std::io::stderr().write_all(&kept.collect::<Vec<_>>().concat())?;
-    Ok(super::exit_code(job.status))
+    // After this error flang carries on, and its code moves the wrong elements.
+    let has_erred = String::from_utf8_lossy(&job.stderr).contains("stride cannot be specified");
+    Ok(if has_erred { ExitCode::FAILURE } else { super::exit_code(job.status) })
 }

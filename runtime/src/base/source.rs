@@ -117,7 +117,10 @@ fn split_position(record: &str) -> Option<(&str, &str)> {
 /// clang writes `;expression;file;line;column;;`, and flang swaps the first two. A name that the
 /// runtime gave is plain.
 fn parse_name(record: &str) -> Option<&str> {
-    let Some((fields, _line)) = split_position(record) else { return Some(record) };
+    let Some((fields, _line)) = split_position(record) else {
+        // For a variable of an included file, flang writes only where that was included.
+        return Some(record).filter(|it| !it.starts_with("loc(fused"));
+    };
     let is_fortran_file = |text: &str| {
         let extension = text.rsplit_once('.').map_or("", |(_, extension)| extension);
         ["f", "for", "ftn", "fpp", "f77", "f90", "f95", "f03", "f08", "f18"]
@@ -126,8 +129,7 @@ fn parse_name(record: &str) -> Option<&str> {
     };
     let (first, second) = fields.split_once(';')?;
     let name = if is_fortran_file(first) && !second.contains('.') { second } else { first };
-    // For a variable of an included file, flang writes where it was included.
-    (name != "unknown" && !name.is_empty() && !name.starts_with("loc(fused")).then_some(name)
+    (name != "unknown" && !name.is_empty()).then_some(name)
 }
 
 /// Reads `;file;function;line;column;;`.
@@ -148,7 +150,7 @@ mod tests {
         assert_eq!(parse_name(";solver.F90;field;3;9;;"), Some("field"));
         assert_eq!(parse_name(";solver.f;field;3;9;;"), Some("field"));
         assert_eq!(parse_name(";unknown;unknown;0;0;;"), None);
-        assert_eq!(parse_name(r#";loc(fused<#fir>["a.h":1:2, "a.F90":3:1]);unknown;0;0;;"#), None);
+        assert_eq!(parse_name(r#"loc(fused<#fir>["a.h":1:2, "a.F90":3:1])"#), None);
         assert_eq!(Name::interned("scale").expression().as_deref(), Some("scale"));
         assert_eq!(Name::interned("scale"), Name::interned("scale"));
         assert_eq!(Name::default().expression(), None);

@@ -93,12 +93,15 @@ fn what_cannot_be_done_is_named() {
     std::fs::write(project.path("read.f90"), source).unwrap();
     let source = "s = 0\ndo concurrent (i = 1:9) reduce(+:s)\ns = s + i\nend do\nprint *, s\nend\n";
     std::fs::write(project.path("sum.f90"), source).unwrap();
+    let source = "real :: a(9)\n!$omp target update to(a(1:9:2))\nend\n";
+    std::fs::write(project.path("step.f90"), source).unwrap();
     for (script, message) in [
         (
             "ompzc-fc read.f90",
             "read.f90:3: in the target region at line 2 of `main`: of Fortran's input",
         ),
         ("ompzc-fc -stdpar sum.f90", "its result would be lost"),
+        ("ompzc-fc -c step.f90", "stride cannot be specified"),
         ("OMPZC_FLANG=absent ompzc-fc read.f90", "install flang-22"),
         ("OMPZC_FLANG=clang-19 ompzc-fc read.f90", "is version 19"),
     ] {
