@@ -64,7 +64,7 @@ fn a_packed_selftest_needs_only_a_driver_and_fails_on_a_wrong_device() {
         .collect();
     let loaded: Vec<_> =
         logs.lines().filter_map(|line| Some(line.split_once("calling init: ")?.1)).collect();
-    for library in ["/libomp.so", "/libomptarget.so", "/libompzc_opencl.so"] {
+    for library in ["/libomp.so", "/libomptarget", "/libompzc_opencl.so"] {
         let mut paths = loaded.iter().filter(|path| path.contains(library)).peekable();
         assert!(
             paths.peek().is_some() && paths.all(|path| Path::new(path).starts_with(&moved)),

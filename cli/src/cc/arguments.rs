@@ -85,8 +85,19 @@ pub fn parse(words: Vec<OsString>) -> Vec<Argument> {
             false => Argument::Input(word),
         });
     }
-    let input = |word: OsString| if is_option(&word) { super::joined("./", word) } else { word };
+    let input = |word: OsString| if is_option(&word) { joined("./", word) } else { word };
     arguments.into_iter().chain(words.map(input).map(Argument::Input)).collect()
+}
+
+/// Not every option applies to every command, and -Werror must not mind.
+pub fn quietly(options: impl IntoIterator<Item = Argument>) -> impl Iterator<Item = Argument> {
+    let [start, end] =
+        ["--start-no-unused-arguments", "--end-no-unused-arguments"].map(Argument::flag);
+    [start].into_iter().chain(options).chain([end])
+}
+
+pub fn joined(prefix: &str, rest: impl AsRef<OsStr>) -> OsString {
+    [OsStr::new(prefix), rest.as_ref()].into_iter().collect()
 }
 
 /// The file that a link writes.

@@ -1,7 +1,6 @@
 //! Finds the user's clang and the libLLVM that it uses, and knows how its versions differ.
 
-use super::arguments::Argument;
-use super::joined;
+use super::arguments::{Argument, joined};
 use anyhow::{Context, Result, bail};
 use ompzc_linker::{LLVM_MAJOR, LLVM_VERSIONS, TRIPLE};
 use std::ffi::{OsStr, OsString};

@@ -1,15 +1,15 @@
 //! Sets flang up to compile for our device. Its driver has no options for a single target, so this
 //! executable also stands in for its front end, and changes each job's arguments.
 
-use super::arguments::Argument;
+use super::arguments::{Argument, joined};
 use super::clang::Clang;
-use super::{NATIVE_TRIPLE, joined};
+use super::vendor_options::{self, NATIVE_TRIPLE};
 use anyhow::{Context, Result, bail, ensure};
 use ompzc_linker::{ARCHITECTURE, TRIPLE};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
 const VARIABLE: &str = "OMPZC_FLANG";
 /// The only version whose device code the compiler knows.
@@ -95,12 +95,12 @@ pub(super) fn replace(argument: Argument) -> Option<Argument> {
             Some(Argument::flag("-fdo-concurrent-to-openmp=device"))
         }
         _ if argument.is(&["-Xopenmp-target*", "-Xarch_*"]) => None,
-        _ => super::vendor_options::replace(argument),
+        _ => vendor_options::replace(argument),
     }
 }
 
 /// Runs one job of the real front end.
-pub fn run_front_end() -> Result<ExitCode> {
+pub fn run_front_end() -> Result<ExitStatus> {
     let flang = std::env::var_os(VARIABLE).context("only `ompzc fc` runs this front end")?;
     let mut words: Vec<OsString> = std::env::args_os().skip(1).collect();
     if words.windows(2).any(|pair| pair == ["-triple", TRIPLE]) {
@@ -129,5 +129,6 @@ pub fn run_front_end() -> Result<ExitCode> {
     std::io::stderr().write_all(&kept.collect::<Vec<_>>().concat())?;
     // After this error flang carries on, and its code moves the wrong elements.
     let has_erred = String::from_utf8_lossy(&job.stderr).contains("stride cannot be specified");
-    Ok(if has_erred { ExitCode::FAILURE } else { super::exit_code(job.status) })
+    ensure!(!has_erred, "flang cannot compile a section with a step; name the whole range");
+    Ok(job.status)
 }

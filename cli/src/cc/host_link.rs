@@ -1,7 +1,7 @@
 //! What the host's linker needs for the result to run on this runtime, with its own kernels.
 
-use super::arguments::Argument;
-use super::{joined, write};
+use super::arguments::{Argument, joined};
+use super::files::write;
 use crate::installation::OWN_SONAME;
 use anyhow::{Context, Result, ensure};
 use std::collections::HashSet;

@@ -3,6 +3,7 @@
 mod arguments;
 mod clang;
 mod device_link;
+mod files;
 mod flang;
 mod host_link;
 mod preprocessed;
@@ -14,18 +15,18 @@ mod vendor_options;
 
 use crate::installation;
 use anyhow::{Context, Result};
-use arguments::Argument;
+use arguments::{Argument, quietly};
 use clang::Clang;
 use flang::Flang;
 use ompzc_linker::{ARCHITECTURE, TRIPLE};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::Seek;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
+use vendor_options::NATIVE_TRIPLE;
 
 const NATIVE_OPTION: &str = "--native";
-const NATIVE_TRIPLE: &str = "x86_64-pc-linux-gnu";
 
 /// They go last, to override the user's. The linker must see the code as clang's front end wrote
 /// it, and `-Wp` is the one way to give the front end an option for a single target. Line tables
@@ -67,7 +68,7 @@ pub fn stand_in() -> Option<Result<ExitCode>> {
     let program = PathBuf::from(std::env::args_os().next()?);
     match program.file_name()?.to_str()? {
         device_link::NAME => Some(device_link::link().map(|()| ExitCode::SUCCESS)),
-        flang::FRONT_END => Some(flang::run_front_end()),
+        flang::FRONT_END => Some(flang::run_front_end().map(exit_code)),
         _ => None,
     }
 }
@@ -177,13 +178,6 @@ fn with_offloading(
     Ok(quietly(first).chain(arguments).chain(quietly(last)).collect())
 }
 
-/// Not every option applies to every command, and -Werror must not mind.
-fn quietly(options: impl IntoIterator<Item = Argument>) -> impl Iterator<Item = Argument> {
-    let [start, end] =
-        ["--start-no-unused-arguments", "--end-no-unused-arguments"].map(Argument::flag);
-    [start].into_iter().chain(options).chain([end])
-}
-
 fn target_options(native: bool) -> Vec<Argument> {
     let targets = if native { format!("{NATIVE_TRIPLE},{TRIPLE}") } else { TRIPLE.into() };
     vec![
@@ -199,13 +193,4 @@ fn target_options(native: bool) -> Vec<Argument> {
         // Code that was written for clang 18 or for GCC has this, as in `v.template push_back(x)`.
         Argument::flag("-Wno-error=missing-template-arg-list-after-template-kw"),
     ]
-}
-
-fn joined(prefix: &str, rest: impl AsRef<OsStr>) -> OsString {
-    [OsStr::new(prefix), rest.as_ref()].into_iter().collect()
-}
-
-fn write(path: PathBuf, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
-    std::fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(path)
 }

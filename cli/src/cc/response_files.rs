@@ -1,6 +1,7 @@
 //! `@FILE` arguments, read and written by clang's rules, which are not the shell's.
 
-use super::{joined, write};
+use super::arguments::joined;
+use super::files::write;
 use anyhow::{Result, ensure};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};

@@ -1,6 +1,7 @@
 //! Source on stdin, which clang would read once for the host and find empty for the device.
 
-use super::arguments::Argument;
+use super::arguments::{Argument, quietly};
+use super::files::write;
 use super::preprocessed::{STDIN, has_device_code};
 use anyhow::{Context, Result};
 use std::fs::File;
@@ -16,10 +17,10 @@ pub fn spool(arguments: &mut Vec<Argument>, folder: &Path) -> Result<Option<File
     };
     let mut text = Vec::new();
     std::io::stdin().read_to_end(&mut text).context("cannot read the source from stdin")?;
-    let path = super::write(folder.join("stdin"), &text)?;
+    let path = write(folder.join("stdin"), &text)?;
     if has_device_code(&text) {
         // Each process that opens this name starts at the file's beginning.
-        let includes = super::quietly([Argument::with_value("-iquote", ".")]);
+        let includes = quietly([Argument::with_value("-iquote", ".")]);
         arguments.splice(place..=place, includes.chain([Argument::Input(STDIN.into())]));
     }
     Ok(Some(File::open(&path).with_context(|| format!("cannot read {}", path.display()))?))

@@ -3,6 +3,7 @@
 use super::arguments::{Argument, matches};
 use ompzc_linker::{ARCHITECTURE, TRIPLE};
 
+pub const NATIVE_TRIPLE: &str = "x86_64-pc-linux-gnu";
 const TARGET_LISTS: &[&str] = &["-fopenmp-targets=*", "--offload-targets=*"];
 const NATIVE_TRIPLES: &[&str] = &["x86_64*"];
 #[rustfmt::skip]

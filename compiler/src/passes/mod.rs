@@ -46,7 +46,7 @@ const COMMON: &[Pass<Program>] = &[
     ("flang-originals", |it| infallible(flang::arrays::read_originals_early, it.module)),
     ("flang-library", |it| infallible(flang::library::regroup_arguments, it.module)),
     ("flang-printing", |it| infallible(flang::printing::rewrite, it.module)),
-    ("clang-mends", |it| infallible(clang::mends::rewrite, it.module)),
+    ("clang-mends", |it| clang::mends::rewrite(it.module)),
     ("clang-loops", |it| clang::loops::rewrite(it.module)),
     ("clang-doacross", |it| infallible(clang::doacross::rewrite, it.module)),
     ("promote", |it| it.module.run_passes("function(sroa,instsimplify,early-cse)")),

@@ -47,9 +47,11 @@ static int last_multiple(int below) {
 }
 
 static void conditional_lastprivate(void) {
+#ifndef WITHOUT_CONDITIONAL
   CHECK(last_multiple(700) == 696);
   CHECK(last_multiple(20) == 17);
   CHECK(last_multiple(0) == -1);
+#endif
 }
 
 static void scans(void) {

@@ -34,7 +34,7 @@ fn constructs_are_right_on_every_driver_and_get_the_shapes_of_c() {
     assert_eq!(shapes("across_teams"), ["solo, spmd"; 3]);
     assert_eq!(shapes("within_teams"), ["solo, spmd"; 2]);
     let image = program.image();
-    assert_eq!(gpu_variant(region_of(&image, "_QMcasesPdescribed"), Shape::Flat).extents.len(), 2);
+    assert_eq!(gpu_variant(region_of(&image, "cases::described"), Shape::Flat).extents.len(), 2);
 }
 
 #[test]

@@ -64,10 +64,9 @@ fn the_clock_counts_seconds_where_the_driver_has_one() {
     outcome.assert_refused(&["omp_get_wtime", "no clock"]);
 }
 
-fn all_pass(compiler: Compiler, level: &str) {
+fn all_pass(compiler: Compiler, flags: &[&str]) {
     for source in PROGRAMS {
-        let program =
-            kernels(format!("kernels/{source}")).compiler(compiler).flags([level]).build();
+        let program = kernels(format!("kernels/{source}")).compiler(compiler).flags(flags).build();
         program.run().passes_as_kernels(Driver::quickest(), false);
     }
 }
@@ -75,19 +74,24 @@ fn all_pass(compiler: Compiler, level: &str) {
 #[test]
 #[ignore = "scripts/test --full"]
 fn all_of_it_works_unoptimised() {
-    all_pass(Compiler::Ompzc, "-O0");
+    all_pass(Compiler::Ompzc, &["-O0"]);
 }
 
 #[test]
 #[ignore = "scripts/test --full"]
-fn all_of_it_works_with_clang_19() {
-    all_pass(Compiler::OmpzcOnClang19, "-O2");
+fn all_but_conditional_lastprivate_works_with_clang_19() {
+    let (mut command, _program) =
+        kernels("kernels/ordering.c").compiler(Compiler::OmpzcOnClang19).command();
+    let output = command.output().unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && errors.contains("`lastprivate(conditional:)`"), "{errors}");
+    all_pass(Compiler::OmpzcOnClang19, &["-O2", "-DWITHOUT_CONDITIONAL"]);
 }
 
 #[test]
 #[ignore = "scripts/test --full"]
 fn all_of_it_works_with_clang_23() {
-    all_pass(Compiler::OmpzcOnClang23, "-O2");
+    all_pass(Compiler::OmpzcOnClang23, &["-O2"]);
 }
 
 #[test]

@@ -4,10 +4,12 @@ use super::scaffolding::is_end;
 use crate::analysis::flow::Flow;
 use crate::constructs::{Item, Reduction};
 use crate::llvm::{Block, Builder, Function, Instruction, Module, Opcode, Value, Variable};
+use crate::{Refusal, Result};
 
 const BARRIER: &str = "__kmpc_barrier";
 
-pub fn rewrite(module: Module) {
+pub fn rewrite(module: Module) -> Result<()> {
+    check_assignments_are_tracked(module)?;
     for variable in module.variables() {
         let name = variable.name();
         let counter =
@@ -21,6 +23,23 @@ pub fn rewrite(module: Module) {
         }
     }
     module.calls_of("llvm.log2.f64").into_iter().for_each(|call| _ = scan_alone(call));
+    Ok(())
+}
+
+/// Clang 19 makes the private variable for `lastprivate(conditional:)`, and never notes an assignment.
+fn check_assignments_are_tracked(module: Module) -> Result<()> {
+    if module.variables().iter().any(|it| it.name().starts_with("pl_cond_")) {
+        return Ok(());
+    }
+    let is_conditional = |it: &Instruction| {
+        it.is(&[Opcode::Alloca])
+            && it.allocated_type().member_count() == Some(2)
+            && it.allocated_type().to_string().starts_with("%struct.lasprivate.conditional")
+    };
+    let mut objects = module.definitions().into_iter().flat_map(|it| it.entry().instructions());
+    let Some(object) = objects.find(is_conditional) else { return Ok(()) };
+    let why = "this clang does not compile `lastprivate(conditional:)` for a device; use clang 22";
+    Err(Refusal::new(why).at(object.block().terminator()).into())
 }
 
 /// For `lastprivate(conditional:)` clang keeps the latest assignment and its iteration in globals,
