@@ -43,12 +43,10 @@ impl Clang {
         let Ok(path) = which::which(name) else {
             bail!("cannot find {}; {advice}", name.display())
         };
-        let output = Command::new(&path).arg("-dumpversion").output();
-        let output = output.with_context(|| format!("cannot run {}", path.display()))?;
-        let version = String::from_utf8_lossy(&output.stdout);
+        let version = version_of(&path)?;
         match version.split('.').next().and_then(|major| major.parse().ok()) {
             Some(major) if LLVM_VERSIONS.contains(&major) => Ok(Self { path, major }),
-            _ => bail!("{} is version {}; {advice}", path.display(), version.trim()),
+            _ => bail!("{} is version {version}; {advice}", path.display()),
         }
     }
 
@@ -102,4 +100,11 @@ impl Clang {
         let beside = real.ancestors().nth(2).map(|prefix| prefix.join("lib").join(&name));
         beside.filter(|path| path.is_file()).unwrap_or_else(|| name.into())
     }
+}
+
+/// Of a clang or a flang, such as `22.1.8`.
+pub fn version_of(compiler: &Path) -> Result<String> {
+    let output = Command::new(compiler).arg("-dumpversion").output();
+    let output = output.with_context(|| format!("cannot run {}", compiler.display()))?;
+    Ok(String::from_utf8_lossy(&output.stdout).trim().into())
 }

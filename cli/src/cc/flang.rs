@@ -2,7 +2,7 @@
 //! executable also stands in for its front end, and changes each job's arguments.
 
 use super::arguments::{Argument, joined};
-use super::clang::Clang;
+use super::clang::{Clang, version_of};
 use super::vendor_options::{self, NATIVE_TRIPLE};
 use anyhow::{Context, Result, bail, ensure};
 use ompzc_linker::{ARCHITECTURE, TRIPLE};
@@ -49,11 +49,9 @@ impl Flang {
         let Some(path) = names.iter().find_map(|name| which::which(name).ok()) else {
             bail!("cannot find {}; {advice}", names[0].display())
         };
-        let output = Command::new(&path).arg("-dumpversion").output();
-        let output = output.with_context(|| format!("cannot run {}", path.display()))?;
-        let version = String::from_utf8_lossy(&output.stdout);
+        let version = version_of(&path)?;
         let is_known = version.starts_with(&format!("{VERSION}."));
-        ensure!(is_known, "{} is version {}; {advice}", path.display(), version.trim());
+        ensure!(is_known, "{} is version {version}; {advice}", path.display());
         let clang = Clang::find()?;
         ensure!(
             clang.major == VERSION,
@@ -71,10 +69,9 @@ impl Flang {
             Argument::flag(format!("--offload-arch={ARCHITECTURE}")),
         ];
         // Flang's own default is OpenMP 3.1, which has no `target`.
-        let flags = ["-fopenmp", "-fopenmp-version=51", "-nogpulib"];
-        options.extend(
-            flags.into_iter().chain(["-Qunused-arguments", "-D__OMPZC__"]).map(Argument::flag),
-        );
+        let flags =
+            ["-fopenmp", "-fopenmp-version=51", "-nogpulib", "-Qunused-arguments", "-D__OMPZC__"];
+        options.extend(flags.map(Argument::flag));
         options.extend(
             native.then(|| Argument::flag(format!("-fopenmp-targets={NATIVE_TRIPLE},{TRIPLE}"))),
         );

@@ -1,6 +1,7 @@
 //! Regions that have no kernel. Each is an error only if the host's code can reach it, which is known
 //! after the device link. So the device linker lists them, and the link is then repeated.
 
+use super::files::write;
 use anyhow::{Context, Result};
 use goblin::elf::Elf;
 use ompzc_loader::opencl_image::{Image, PLACEHOLDER, Refused};
@@ -23,9 +24,7 @@ fn listed(folder: &Path) -> Result<Vec<Refused>> {
 }
 
 fn save(folder: &Path, regions: &[Refused]) -> Result<()> {
-    let path = folder.join(LIST);
-    std::fs::write(&path, serde_json::to_vec(regions)?)
-        .with_context(|| format!("cannot write {}", path.display()))
+    write(folder.join(LIST), serde_json::to_vec(regions)?).map(drop)
 }
 
 /// The bytes that the device linker writes. At first it takes no region to be reachable.
