@@ -131,6 +131,17 @@ typedef struct {
   uint64_t duration_ns;
 } ompzc_timing;
 
+/* The time that a call spent on getting code ready to run. */
+typedef struct {
+  uint64_t duration_ns;
+  uint32_t flags;
+} ompzc_build;
+
+enum {
+  /* In a build's `flags`: the call neither ran a compiler nor waited for one. */
+  OMPZC_CACHED = 1
+};
+
 /* Changes only when an existing field changes. New functions go at the end of the table, whose
  * `size` says which ones a plugin has. */
 #define OMPZC_PLUGIN_VERSION 1
@@ -265,6 +276,9 @@ typedef struct {
   ompzc_failure *(*check_imports)(void *device);
   ompzc_failure *(*import)(void *device, uint64_t pages, uint64_t bytes, uint64_t *address);
   ompzc_failure *(*drop_import)(void *device, uint64_t address);
+  /* What the calling thread's `load_image` and `launch` have spent on building since it last
+   * asked. Leaves the duration 0 if they built nothing. No timing includes that time. */
+  ompzc_failure *(*take_build)(void *device, ompzc_build *);
 } ompzc_plugin;
 
 /* The one symbol that a plugin exports. */

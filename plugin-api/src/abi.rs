@@ -2,7 +2,7 @@
 //!
 //! `ompzc_plugin.h` is generated from this file and `types.rs`; `#[doc(alias)]` gives a C name.
 
-use crate::{Argument, Geometry, Global, InteropHandles, Timing};
+use crate::{Argument, Build, Geometry, Global, InteropHandles, Timing};
 use std::ffi::c_void;
 
 /// Changes only when an existing field changes. New functions go at the end of the table, whose
@@ -233,6 +233,10 @@ pub struct Table {
         unsafe extern "C" fn(device: Handle, pages: u64, bytes: u64, address: &mut u64) -> Status,
     >,
     pub drop_import: Option<unsafe extern "C" fn(device: Handle, address: u64) -> Status>,
+
+    /// What the calling thread's `load_image` and `launch` have spent on building since it last
+    /// asked. Leaves the duration 0 if they built nothing. No timing includes that time.
+    pub take_build: Option<unsafe extern "C" fn(device: Handle, &mut Build) -> Status>,
 }
 
 impl Table {

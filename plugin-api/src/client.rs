@@ -5,7 +5,7 @@
 
 use crate::abi::{self, Handle, Status, Table, Text};
 use crate::{
-    Capabilities, DeviceInfo, Error, ErrorKind, Global, ImageSource, InteropHandles, Launch,
+    Build, Capabilities, DeviceInfo, Error, ErrorKind, Global, ImageSource, InteropHandles, Launch,
     MemoryKind, Options, Result, Timing, Transfer,
 };
 use std::ptr::null_mut;
@@ -241,6 +241,15 @@ impl Device {
         self.0.check(unsafe { drop_import(self.0.handle, address) })
     }
 
+    /// See [`crate::Device::take_build`].
+    #[inline]
+    pub fn take_build(self) -> Option<Build> {
+        let (take, mut build) = (self.0.table.take_build?, Build::default());
+        // SAFETY: the handles are live ones of this function's table.
+        self.0.check(unsafe { take(self.0.handle, &mut build) }).ok()?;
+        (build.duration_ns > 0).then_some(build)
+    }
+
     /// Without them, [`Queue::submit`] always waits.
     pub fn has_events(self) -> bool {
         EventFunctions::of(self.0.table).is_some()
@@ -394,6 +403,11 @@ impl Queue {
         let after = event.functions.queue_after;
         // SAFETY: the handles are live ones of this function's table, and of one device.
         self.call(|_, device, queue| unsafe { after(device, queue, object.handle) })
+    }
+
+    #[inline]
+    pub fn device(&self) -> Device {
+        Device(self.0.device)
     }
 
     pub fn interop(&mut self) -> Result<InteropHandles> {

@@ -5,8 +5,8 @@
 
 use crate::abi::{self, Failure, Handle, Header, Status, Table, Text};
 use crate::{
-    Device, Error, ErrorKind, Event, Global, ImageSource, InteropHandles, Launch, Options, Plugin,
-    Result, Timing, Transfer,
+    Build, Device, Error, ErrorKind, Event, Global, ImageSource, InteropHandles, Launch, Options,
+    Plugin, Result, Timing, Transfer,
 };
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -59,6 +59,7 @@ impl Table {
             check_imports: Some(check_imports::<P::Device>),
             import: Some(import::<P::Device>),
             drop_import: Some(drop_import::<P::Device>),
+            take_build: Some(take_build::<P::Device>),
         }
     }
 }
@@ -391,4 +392,12 @@ unsafe extern "C" fn take_timing<D: Device>(
     };
     // SAFETY: the handles are live, and a queue serves one thread at a time.
     unsafe { with_queue(device, queue, call) }
+}
+
+unsafe extern "C" fn take_build<D: Device>(device: Handle, out: &mut Build) -> Status {
+    guarded(|| {
+        // SAFETY: the handle is a live one of this type.
+        *out = unsafe { shared::<D>(device) }.take_build().unwrap_or_default();
+        Ok(())
+    })
 }

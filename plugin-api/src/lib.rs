@@ -181,4 +181,10 @@ pub trait Device: Send + Sync + 'static {
     fn take_timing(&self, _queue: &mut Self::Queue) -> Option<Timing> {
         None
     }
+
+    /// What this thread's `load_image` and `launch` have spent on building since it last asked. No
+    /// timing includes that time.
+    fn take_build(&self) -> Option<Build> {
+        None
+    }
 }

@@ -303,6 +303,24 @@ pub struct Timing {
     pub duration_ns: u64,
 }
 
+/// The time that a call spent on getting code ready to run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Build {
+    pub duration_ns: u64,
+    pub flags: u32,
+}
+
+impl Build {
+    /// In a build's `flags`: the call neither ran a compiler nor waited for one.
+    #[doc(alias = "OMPZC_CACHED")]
+    pub const CACHED: u32 = 1;
+
+    pub fn is_cached(&self) -> bool {
+        self.flags & Self::CACHED != 0
+    }
+}
+
 /// The value of an environment variable that is a switch.
 pub fn parse_switch(value: &str) -> Option<bool> {
     match value.trim().to_lowercase().as_str() {

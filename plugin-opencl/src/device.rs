@@ -7,8 +7,8 @@ use crate::memory::Memory;
 use crate::queue::{Queue, SubmissionEvent};
 use ompzc_native::{Namespace, NativeImage, NativeKernel};
 use ompzc_plugin_api::{
-    Capabilities, Device, Error, ErrorKind, Event, Global, ImageKind, ImageSource, InteropHandles,
-    Launch, MemoryKind, Result, Timing, Transfer,
+    Build, Capabilities, Device, Error, ErrorKind, Event, Global, ImageKind, ImageSource,
+    InteropHandles, Launch, MemoryKind, Result, Timing, Transfer,
 };
 use std::any::Any;
 use std::sync::Arc;
@@ -104,6 +104,10 @@ impl Device for OpenClDevice {
 
     fn take_timing(&self, queue: &mut Queue) -> Option<Timing> {
         queue.commands().take_timing()
+    }
+
+    fn take_build(&self) -> Option<Build> {
+        kernels::build_time::take()
     }
 
     fn finish(&self, queue: &mut Queue) -> Result<()> {

@@ -143,6 +143,12 @@ impl DriverQueue {
         Ok(())
     }
 
+    /// Leaves what has happened so far out of the timing that is running.
+    #[inline]
+    pub fn restart_timing(&mut self) {
+        self.profiler.restart();
+    }
+
     pub fn stop_timing(&mut self) -> Result<()> {
         if self.profiler.stop(self.queue.as_deref())? {
             (self.state, self.last) = (State::Open, None);

@@ -29,6 +29,11 @@ impl Profiler {
     }
 
     #[inline]
+    pub fn restart(&mut self) {
+        self.before = None;
+    }
+
+    #[inline]
     pub fn before_command(&mut self, queue: &CommandQueue) -> Result<()> {
         if self.running && self.before.is_none() {
             self.before = Some(mark(queue)?);

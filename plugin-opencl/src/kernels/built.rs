@@ -3,13 +3,14 @@
 use super::entry::Entry;
 use super::image::SourceImage;
 use super::plan::{FittedSizes, Stage};
-use super::program;
+use super::{build_time, program};
 use crate::lifetime;
 use crate::memory::Memory;
 use ompzc_loader::opencl_image::{
     ENTRY, FINISH_ENTRY, GUARDED_ENTRY, Kernel, Parameter, Shape, Variant,
 };
 use ompzc_plugin_api::{Error, ErrorKind, Result};
+use std::time::Instant;
 
 pub struct Built {
     /// The size of team that was asked of a variant with fixed threads.
@@ -87,13 +88,15 @@ impl Recipe<'_> {
 
     fn compile(self, threads: Option<u64>, memory_option: Option<&'static str>) -> Result<Built> {
         let (Self { image, memory, variant, .. }, profile) = (self, &self.image.profile);
-        let program = program::build(image, memory, variant, (threads, memory_option))?;
+        let start = Instant::now();
+        let (program, is_cached) =
+            program::build(image, memory, variant, (threads, memory_option))?;
         let create = |name| Entry::create(&program, name, &profile.device);
         let main = create(ENTRY)?;
         let guarded = (variant.shape == Shape::Flat).then(|| create(GUARDED_ENTRY)).transpose()?;
         let has_finish =
             variant.reduces_across_teams() && !program::last_team_finishes(profile, variant);
-        Ok(Built {
+        let built = Built {
             asked_threads: threads,
             memory_option,
             max_group: guarded.iter().fold(main.max_group, |most, it| most.min(it.max_group)),
@@ -101,7 +104,9 @@ impl Recipe<'_> {
             guarded,
             finish: has_finish.then(|| create(FINISH_ENTRY)).transpose()?,
             fitted: FittedSizes::default(),
-        })
+        };
+        build_time::add(start, is_cached);
+        Ok(built)
     }
 
     fn check_parameters(self) -> Result<()> {

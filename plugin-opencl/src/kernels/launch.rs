@@ -95,6 +95,7 @@ impl SourceKernel {
         }
         let mut builds = self.builds[choice.variant].lock();
         let (built, plan) = build_and_plan(recipe, &mut builds, &request, choice.layout)?;
+        queue.commands().restart_timing();
         let mut run = Run { recipe, built, plan, queue };
         let binding = run.set_arguments(launch.arguments)?;
         warn_of_moved_arguments(recipe, launch.arguments, &binding);

@@ -1,5 +1,6 @@
 //! Runs opencl images: builds their OpenCL C, keeps their globals, and launches their kernels.
 
+pub mod build_time;
 mod built;
 mod cache;
 mod entry;

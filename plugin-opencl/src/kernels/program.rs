@@ -25,13 +25,13 @@ pub fn last_team_finishes(profile: &Profile, variant: &Variant) -> bool {
 }
 
 /// `threads` is the size of work-group, for a variant that is built for one. The option is
-/// [`Memory::build_option`].
+/// [`Memory::build_option`]. Also says whether the cache had the program.
 pub fn build(
     image: &SourceImage,
     memory: &Memory,
     variant: &Variant,
     (threads, memory_option): (Option<u64>, Option<&str>),
-) -> Result<Owned<Program>> {
+) -> Result<(Owned<Program>, bool)> {
     let profile = &image.profile;
     profile.optional.require(&variant.extensions)?;
     let options = options(image, memory, variant, (threads, memory_option));
@@ -41,7 +41,7 @@ pub fn build(
     let cache = Cache::open();
     let entry = cache.as_ref().map(|cache| cache.entry(&[&profile.identity, &options, &source]));
     if let Some(program) = entry.as_ref().and_then(|entry| builder.load_binary(&entry.read()?)) {
-        return Ok(program);
+        return Ok((program, true));
     }
     let program = builder.compile(&source)?;
     if let Some(entry) = entry
@@ -49,7 +49,7 @@ pub fn build(
     {
         entry.write(&binary);
     }
-    Ok(program)
+    Ok((program, false))
 }
 
 fn options(

@@ -6,7 +6,7 @@ use super::duplicates::{Duplicate, Duplicates};
 use super::kernel::{LoadedImage, LoadedKernel};
 use super::library::{Library, UnifiedGlobal};
 use super::memory;
-use super::queue::Queue;
+use super::queue::{Queue, report_build};
 use super::state::State;
 use super::workspace::with_workspace;
 use crate::base::address::{DeviceAddr, HostAddr, HostRange, POINTER_BYTES};
@@ -20,6 +20,9 @@ use ompzc_plugin_api::client::Image;
 use ompzc_plugin_api::{Direction, ErrorKind, ImageKind, ImageSource};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+
+/// What observers call an image's own kernels, such as the one that runs its constructors.
+const START_UP_KERNELS: &str = "(image start-up)";
 
 /// A host range and its counterpart on the device.
 struct Counterpart {
@@ -59,6 +62,7 @@ pub fn load(device: &'static Device, library: &Arc<Library>, kind: ImageKind) ->
     // SAFETY: the image is part of the program, so its code is trusted.
     let image = memory::retry_if_full(device, || unsafe { device.driver.load_image(&source) })
         .map_err(|cause| load_failure(device, library, cause))?;
+    report_build(device.driver, device.origin(Location::default()), START_UP_KERNELS);
     let mut counterparts = Vec::new();
     with_workspace(|work| {
         let queue = work.queues.to(device)?;

@@ -114,7 +114,7 @@ impl Queue {
                     let operation = Operation::Copy { direction, host, device: at };
                     // SAFETY: the caller promises that the plan, which holds the value, lasts.
                     let write = |queue: &mut Self| unsafe { queue.write_pointer(at, value, name) };
-                    self.observed(origin, operation, |_, _| Ok(false), write)?;
+                    self.observed(origin, operation, |_, _| Ok(false), |it| write(it).map(|()| 0))?;
                 }
                 _ => {}
             }
@@ -169,7 +169,8 @@ impl Queue {
             return if transfer.is_queued { copy(self) } else { Ok(()) };
         }
         let Transfer { direction, host, device, .. } = *transfer;
-        self.observed(origin, Operation::Copy { direction, host, device }, begin, copy)
+        let operation = Operation::Copy { direction, host, device };
+        self.observed(origin, operation, begin, |queue| copy(queue).map(|()| 0))
     }
 
     /// Has `start` put a kernel on the plugin's queue.
@@ -181,17 +182,20 @@ impl Queue {
         start: impl FnOnce(&mut client::Queue) -> Result<()>,
     ) -> Result<()> {
         let begin = |it: &mut Profiler, queue: &mut _| it.begin_launch(queue, origin, kernel);
-        self.observed(origin, Operation::Kernel { teams }, begin, |queue| start(&mut queue.driver))
+        self.observed(origin, Operation::Kernel { teams }, begin, |queue| {
+            start(&mut queue.driver)?;
+            Ok(report_build(queue.driver.device(), origin, kernel))
+        })
     }
 
-    /// `begin` says whether the operation is timed.
+    /// `begin` says whether the operation is timed, and `enqueue` how long it spent on building.
     #[inline]
     fn observed(
         &mut self,
         origin: Origin,
         operation: Operation,
         begin: impl FnOnce(&mut Profiler, &mut client::Queue) -> Result<bool>,
-        enqueue: impl FnOnce(&mut Self) -> Result<()>,
+        enqueue: impl FnOnce(&mut Self) -> Result<u64>,
     ) -> Result<()> {
         let waits = trace::needs(Needs::WAITS);
         if waits {
@@ -201,9 +205,9 @@ impl Queue {
             Some(profiler) => begin(profiler, &mut self.driver)?,
             None => false,
         };
-        enqueue(self)?;
+        let build_ns = enqueue(self)?;
         if let Some(profiler) = self.profiler.as_mut().filter(|_| is_timed) {
-            profiler.end(&mut self.driver)?;
+            profiler.end(&mut self.driver, build_ns)?;
         }
         if waits {
             self.finish()?;
@@ -266,6 +270,16 @@ impl Staged {
         self.buffers.push(data.into());
         self.buffers.last().map_or(0, |buffer| buffer.as_ptr() as u64)
     }
+}
+
+/// Tells observers of any building that this thread has just done, and returns its nanoseconds.
+#[inline]
+pub(super) fn report_build(device: client::Device, origin: Origin, kernel: &str) -> u64 {
+    let is_observed = trace::needs(Needs::STEPS) || trace::needs(Needs::COUNTS);
+    let Some(build) = is_observed.then(|| device.take_build()).flatten() else { return 0 };
+    let (cached, nanoseconds) = (build.is_cached(), build.duration_ns);
+    trace::announce(&Event::Build { origin, kernel, cached, nanoseconds });
+    nanoseconds
 }
 
 fn bytes_of(pointer: &DeviceAddr) -> HostRange {

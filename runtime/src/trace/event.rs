@@ -54,6 +54,9 @@ pub enum Event<'a> {
     Construct { origin: Origin, construct: Construct, items: &'a [MapItem] },
     Step { origin: Origin, step: &'a Step },
     Launch { origin: Origin, kernel: &'a str, image: ImageKind, geometry: Geometry },
+    /// The thread has just waited this long for a kernel's code. `cached` if no compiler had to run.
+    /// It comes whenever an observer needs `STEPS` or `COUNTS`.
+    Build { origin: Origin, kernel: &'a str, cached: bool, nanoseconds: u64 },
     Fill { origin: Origin, at: DeviceAddr, bytes: u64 },
     /// This and `Ended` come only while an observer needs waits.
     Started { origin: Origin, operation: Operation },

@@ -105,6 +105,13 @@ enum Record<'a> {
         plugin: &'a str,
         image: &'a str,
     },
+    Build {
+        kernel: &'a str,
+        #[serde(flatten)]
+        place: Place,
+        cached: bool,
+        duration_ns: u64,
+    },
     Fill {
         #[serde(flatten)]
         place: Place,
@@ -209,6 +216,9 @@ impl Observer for JsonTrace {
                 plugin: &origin.device.plugin,
                 image: image.name(),
             },
+            Event::Build { origin, kernel, cached, nanoseconds } => {
+                Record::Build { kernel, place: place(origin), cached, duration_ns: nanoseconds }
+            }
             Event::Pool { device, statistics } => {
                 Record::Pool { device: device.number, statistics }
             }

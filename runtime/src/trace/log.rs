@@ -69,6 +69,13 @@ impl Observer for Log {
                 target: "ompzc::launch",
                 "{}: {kernel} runs from the {} image", place(origin), image.name(),
             ),
+            Event::Build { origin, kernel, cached, nanoseconds } => info!(
+                target: "ompzc::build",
+                "{}: {kernel} was {} in {:.1} ms",
+                place(origin),
+                if cached { "loaded from the cache" } else { "compiled" },
+                nanoseconds as f64 / 1e6,
+            ),
             Event::Pool { device, statistics } => info!(
                 target: "ompzc::pool",
                 "device {}: {} allocations, {} from the driver; at most {} bytes in use and {} held",

@@ -143,6 +143,11 @@ fn kernel_event(symbol: &str) -> Value {
     json!({"cat": "kernel", "name": name, "args": {"kernel": symbol}})
 }
 
+fn until_now(start: u64) -> Interval {
+    let (nanoseconds, thread) = (output::now() - start, output::thread_number());
+    Interval { start, nanoseconds, on_device: false, thread }
+}
+
 pub struct Profile;
 
 impl Observer for Profile {
@@ -161,9 +166,13 @@ impl Observer for Profile {
             Event::Timed { origin, work: Work::Kernel(symbol), interval } => {
                 (kernel_event(symbol), origin, Some(interval))
             }
+            Event::Build { origin, kernel, cached, nanoseconds } => {
+                let name = if cached { "load from the cache" } else { "compile" };
+                let event = json!({"cat": "build", "name": name, "args": {"kernel": kernel}});
+                (event, origin, Some(until_now(output::now().saturating_sub(nanoseconds))))
+            }
             Event::Left { origin, construct, start } => {
-                let (nanoseconds, thread) = (output::now() - start, output::thread_number());
-                let interval = Interval { start, nanoseconds, on_device: false, thread };
+                let interval = until_now(start);
                 (json!({"cat": "construct", "name": construct.name()}), origin, Some(interval))
             }
             Event::End { .. } | Event::Error { .. } => {

@@ -110,11 +110,12 @@ impl Profiler {
         Ok(true)
     }
 
-    /// When the work has been queued.
+    /// When the work has been queued. `build_ns` of that went to building its kernel.
     #[cold]
-    pub fn end(&mut self, queue: &mut Queue) -> Result<()> {
+    pub fn end(&mut self, queue: &mut Queue, build_ns: u64) -> Result<()> {
         let Some(timed) = self.unfinished.last_mut() else { return Ok(()) };
         timed.ended = now();
+        timed.began = timed.ended.min(timed.began + build_ns);
         queue.stop_timing().map_err(|cause| timed.origin.device.failure("time its work", cause))
     }
 
