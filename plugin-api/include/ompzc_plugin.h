@@ -214,6 +214,14 @@ typedef struct {
 } ompzc_launch;
 
 typedef struct {
+  /* It lives as long as the plugin, and stays empty if the plugin does not choose the layout. */
+  ompzc_text shape;
+  uint64_t teams;
+  /* Of each team. */
+  uint64_t threads;
+} ompzc_layout;
+
+typedef struct {
   /* Stays null if all of the queue's work has ended. */
   void *event;
   uint32_t flags;
@@ -279,6 +287,9 @@ typedef struct {
   /* What the calling thread's `load_image` and `launch` have spent on building since it last
    * asked. Leaves the duration 0 if they built nothing. No timing includes that time. */
   ompzc_failure *(*take_build)(void *device, ompzc_build *);
+  /* Does all that `launch` would, building the kernel too, but queues no kernel. Says how it
+   * would be laid out. It is called just before a `launch` that is traced or timed. */
+  ompzc_failure *(*plan_launch)(void *device, void *queue, void *kernel, const ompzc_launch *, ompzc_layout *);
 } ompzc_plugin;
 
 /* The one symbol that a plugin exports. */

@@ -127,6 +127,16 @@ pub struct Launch {
     pub geometry: Geometry,
 }
 
+#[derive(Default)]
+#[repr(C)]
+pub struct Layout {
+    /// It lives as long as the plugin, and stays empty if the plugin does not choose the layout.
+    pub shape: Text,
+    pub teams: u64,
+    /// Of each team.
+    pub threads: u64,
+}
+
 #[repr(C)]
 pub struct Submission {
     /// Stays null if all of the queue's work has ended.
@@ -237,6 +247,17 @@ pub struct Table {
     /// What the calling thread's `load_image` and `launch` have spent on building since it last
     /// asked. Leaves the duration 0 if they built nothing. No timing includes that time.
     pub take_build: Option<unsafe extern "C" fn(device: Handle, &mut Build) -> Status>,
+    /// Does all that `launch` would, building the kernel too, but queues no kernel. Says how it
+    /// would be laid out. It is called just before a `launch` that is traced or timed.
+    pub plan_launch: Option<
+        unsafe extern "C" fn(
+            device: Handle,
+            queue: Handle,
+            kernel: Handle,
+            &Launch,
+            &mut Layout,
+        ) -> Status,
+    >,
 }
 
 impl Table {

@@ -60,6 +60,7 @@ impl Table {
             import: Some(import::<P::Device>),
             drop_import: Some(drop_import::<P::Device>),
             take_build: Some(take_build::<P::Device>),
+            plan_launch: Some(plan_launch::<P::Device>),
         }
     }
 }
@@ -348,6 +349,27 @@ unsafe extern "C" fn launch<D: Device>(
         let arguments = abi::slice(raw.arguments, raw.count);
         let launch = Launch { arguments, geometry: raw.geometry };
         with_queue(device, queue, |device: &D, queue| device.launch(queue, shared(kernel), &launch))
+    }
+}
+
+unsafe extern "C" fn plan_launch<D: Device>(
+    device: Handle,
+    queue: Handle,
+    kernel: Handle,
+    raw: &abi::Launch,
+    out: &mut abi::Layout,
+) -> Status {
+    // SAFETY: the handles are live, and the runtime passes the arguments that the kernel takes.
+    unsafe {
+        let arguments = abi::slice(raw.arguments, raw.count);
+        let launch = Launch { arguments, geometry: raw.geometry };
+        with_queue(device, queue, |device: &D, queue| {
+            if let Some(it) = device.plan_launch(queue, shared(kernel), &launch)? {
+                let shape = abi::Text::new(it.shape);
+                *out = abi::Layout { shape, teams: it.teams, threads: it.threads };
+            }
+            Ok(())
+        })
     }
 }
 

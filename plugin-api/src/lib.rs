@@ -156,6 +156,20 @@ pub trait Device: Send + Sync + 'static {
         launch: &Launch<'_>,
     ) -> Result<()>;
 
+    /// Does all that [`Device::launch`] would, building the kernel too, but queues no kernel. `None`
+    /// if the plugin does not choose the teams and threads.
+    ///
+    /// # Safety
+    /// As for [`Device::launch`].
+    unsafe fn plan_launch(
+        &self,
+        _queue: &mut Self::Queue,
+        _kernel: &Self::Kernel,
+        _launch: &Launch<'_>,
+    ) -> Result<Option<Layout>> {
+        Ok(None)
+    }
+
     /// The driver's own objects, for `interop`. From now on `finish` also covers whatever the
     /// program puts on the queue.
     fn interop(&self, _queue: &mut Self::Queue) -> Result<InteropHandles> {

@@ -294,6 +294,16 @@ impl InteropHandles {
     pub const OPENCL: u32 = 3;
 }
 
+/// What a launch is given, which may differ from what its [`Geometry`] asks for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Layout {
+    /// The plugin's word for how teams and threads are laid on the device.
+    pub shape: &'static str,
+    pub teams: u64,
+    /// Of each team.
+    pub threads: u64,
+}
+
 /// When some work ran, by the device's clock.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[repr(C)]

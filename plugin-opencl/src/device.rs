@@ -167,6 +167,17 @@ impl Device for OpenClDevice {
         }
     }
 
+    unsafe fn plan_launch(
+        &self,
+        queue: &mut Queue,
+        kernel: &Kernel,
+        launch: &Launch<'_>,
+    ) -> Result<Option<ompzc_plugin_api::Layout>> {
+        let Kernel::Source(kernel) = kernel else { return Ok(None) };
+        // SAFETY: the caller vouches for the arguments and the memory that they lead to.
+        unsafe { kernel.layout(&self.memory, queue, launch) }.map(Some)
+    }
+
     fn interop(&self, queue: &mut Queue) -> Result<InteropHandles> {
         let context = self.memory.export()?;
         Ok(InteropHandles {

@@ -70,6 +70,43 @@ impl SourceKernel {
         queue: &mut Queue,
         launch: &Launch<'_>,
     ) -> Result<()> {
+        let start = |mut run: Run<'_>, request: &Request| {
+            let recipe = run.recipe;
+            let binding = run.set_arguments(launch.arguments)?;
+            warn_of_moved_arguments(recipe, launch.arguments, &binding);
+            run.enqueue(binding, request.is_brief(recipe.variant))
+        };
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.planned(memory, queue, launch, start) }
+    }
+
+    /// # Safety
+    /// As for [`Self::launch`].
+    pub unsafe fn layout(
+        &self,
+        memory: &Memory,
+        queue: &mut Queue,
+        launch: &Launch<'_>,
+    ) -> Result<ompzc_plugin_api::Layout> {
+        let describe = |Run { recipe, plan, .. }: Run<'_>, _: &Request| {
+            let (teams, threads) = plan.teams_and_threads();
+            Ok(ompzc_plugin_api::Layout { shape: recipe.variant.shape.name(), teams, threads })
+        };
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.planned(memory, queue, launch, describe) }
+    }
+
+    /// Chooses a variant, builds it and plans its launch, and gives that to `then`.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    unsafe fn planned<T>(
+        &self,
+        memory: &Memory,
+        queue: &mut Queue,
+        launch: &Launch<'_>,
+        then: impl FnOnce(Run<'_>, &Request) -> Result<T>,
+    ) -> Result<T> {
         let (image, machine) = (&*self.image, &self.image.profile.machine);
         let missing = || Error::new(ErrorKind::Failed, "the image has no variant for this device");
         let kernel = self.place.within(image).ok_or_else(missing)?;
@@ -96,10 +133,7 @@ impl SourceKernel {
         let mut builds = self.builds[choice.variant].lock();
         let (built, plan) = build_and_plan(recipe, &mut builds, &request, choice.layout)?;
         queue.commands().restart_timing();
-        let mut run = Run { recipe, built, plan, queue };
-        let binding = run.set_arguments(launch.arguments)?;
-        warn_of_moved_arguments(recipe, launch.arguments, &binding);
-        run.enqueue(binding, request.is_brief(recipe.variant))
+        then(Run { recipe, built, plan, queue }, &request)
     }
 }
 

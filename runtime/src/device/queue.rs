@@ -7,7 +7,7 @@ use crate::base::source::Name;
 use crate::mapping::{Attachment, Owner, Plan, Step, Transfer};
 use crate::os::pages;
 use crate::trace::{self, Event, Needs, Operation, Origin, Profiler};
-use ompzc_plugin_api::{self as api, Capabilities, Direction, client};
+use ompzc_plugin_api::{self as api, Capabilities, Direction, Geometry, ImageKind, Layout, client};
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -173,16 +173,26 @@ impl Queue {
         self.observed(origin, operation, begin, |queue| copy(queue).map(|()| 0))
     }
 
-    /// Has `start` put a kernel on the plugin's queue.
+    /// Has `start` put a kernel on the plugin's queue. For an observer `plan` comes first, which keeps
+    /// the building of the kernel out of its time.
     #[inline]
     pub fn launch(
         &mut self,
         origin: Origin,
-        (kernel, teams): (&str, i32),
+        (kernel, image, geometry): (&str, ImageKind, Geometry),
+        plan: impl FnOnce(&mut client::Queue) -> Option<Layout>,
         start: impl FnOnce(&mut client::Queue) -> Result<()>,
     ) -> Result<()> {
-        let begin = |it: &mut Profiler, queue: &mut _| it.begin_launch(queue, origin, kernel);
-        self.observed(origin, Operation::Kernel { teams }, begin, |queue| {
+        let sample = self.profiler.as_mut().and_then(|it| it.count_launch(origin, kernel));
+        if sample.is_some() || trace::needs(Needs::STEPS) {
+            let layout = (image == ImageKind::OpenCl).then(|| plan(&mut self.driver)).flatten();
+            report_build(self.driver.device(), origin, kernel);
+            trace::emit(|| Event::Launch { origin, kernel, image, geometry, layout });
+        }
+        let begin =
+            |it: &mut Profiler, queue: &mut _| it.begin_launch(queue, origin, kernel, sample);
+        let operation = Operation::Kernel { teams: geometry.teams };
+        self.observed(origin, operation, begin, |queue| {
             start(&mut queue.driver)?;
             Ok(report_build(queue.driver.device(), origin, kernel))
         })

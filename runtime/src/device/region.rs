@@ -8,7 +8,7 @@ use super::queue::Queue;
 use crate::base::error::Result;
 use crate::mapping::{MapFlags, MapItem, Role, Translation};
 use crate::os::runner;
-use crate::trace::{self, Event, Origin};
+use crate::trace::Origin;
 use ompzc_plugin_api::{Argument, Geometry, ImageKind, Launch, client};
 use std::sync::Arc;
 
@@ -55,12 +55,14 @@ impl Region {
         let flags = if self.by_address { Geometry::NO_HIDDEN_PARAMETER } else { geometry.flags };
         let launch = Launch { arguments, geometry: Geometry { flags, ..geometry } };
         let start = |queue: &mut Queue| {
-            let image = kernel.image.kind;
-            trace::emit(|| Event::Launch { origin, kernel: &kernel.name, image, geometry });
+            // SAFETY: the caller promises the arguments, and the kernel is of this queue's device.
+            let plan = |queue: &mut client::Queue| unsafe {
+                queue.plan_launch(kernel.handle().ok()?, &launch)
+            };
             let is_deferred = queue.is_staging();
             // SAFETY: the caller promises the arguments.
             let start = |queue: &mut _| unsafe { self.start(device, &launch, queue, is_deferred) };
-            queue.launch(origin, (&kernel.name, geometry.teams), start)
+            queue.launch(origin, (&kernel.name, kernel.image.kind, geometry), plan, start)
         };
         match self.exclusion.is_none() {
             true => start(queue),

@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::base::source::Location;
 use crate::mapping::{Construct, MapItem, Plan, Step, Transfer, Translation};
 use crate::pool::Statistics;
-use ompzc_plugin_api::{Direction, Geometry, ImageKind, MemoryKind};
+use ompzc_plugin_api::{Direction, Geometry, ImageKind, Layout, MemoryKind};
 
 /// The device and source line that an event belongs to.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ pub enum Event<'a> {
 
     Construct { origin: Origin, construct: Construct, items: &'a [MapItem] },
     Step { origin: Origin, step: &'a Step },
-    Launch { origin: Origin, kernel: &'a str, image: ImageKind, geometry: Geometry },
+    Launch { origin: Origin, kernel: &'a str, image: ImageKind, geometry: Geometry, layout: Option<Layout> },
     /// The thread has just waited this long for a kernel's code. `cached` if no compiler had to run.
     /// It comes whenever an observer needs `STEPS` or `COUNTS`.
     Build { origin: Origin, kernel: &'a str, cached: bool, nanoseconds: u64 },

@@ -74,7 +74,7 @@ impl Observer for Info {
                     say(origin, &format!("{text}, Name={}", named(step.subject().0)));
                 }
             }
-            Event::Launch { origin, kernel, image, geometry } if wants(LAUNCHES) => {
+            Event::Launch { origin, kernel, image, geometry, .. } if wants(LAUNCHES) => {
                 let (teams, threads, image) =
                     (geometry.teams.max(0), geometry.threads, image.name());
                 let asked =

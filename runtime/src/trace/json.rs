@@ -44,6 +44,13 @@ struct Timing {
 }
 
 #[derive(Serialize)]
+struct Layout {
+    shape: &'static str,
+    teams: u64,
+    threads: u64,
+}
+
+#[derive(Serialize)]
 #[serde(tag = "event", rename_all = "lowercase")]
 enum Record<'a> {
     Header {
@@ -104,6 +111,8 @@ enum Record<'a> {
         place: Place,
         plugin: &'a str,
         image: &'a str,
+        #[serde(flatten)]
+        layout: Option<Layout>,
     },
     Build {
         kernel: &'a str,
@@ -210,11 +219,16 @@ impl Observer for JsonTrace {
             Event::Timed { origin, work, interval } => work_record(origin, work, interval),
             Event::End { .. } => Record::End,
             Event::Step { origin, step } => step_record(origin, step),
-            Event::Launch { origin, kernel, image, .. } => Record::Launch {
+            Event::Launch { origin, kernel, image, layout, .. } => Record::Launch {
                 kernel,
                 place: place(origin),
                 plugin: &origin.device.plugin,
                 image: image.name(),
+                layout: layout.map(|it| Layout {
+                    shape: it.shape,
+                    teams: it.teams,
+                    threads: it.threads,
+                }),
             },
             Event::Build { origin, kernel, cached, nanoseconds } => {
                 Record::Build { kernel, place: place(origin), cached, duration_ns: nanoseconds }

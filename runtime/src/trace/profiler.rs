@@ -76,15 +76,21 @@ impl Profiler {
         self.begin(queue, origin, work, sample)
     }
 
-    /// As [`Self::begin_transfer`], for a launch.
+    /// Returns a sample if the summary wants the launch's layout and time.
+    #[inline]
+    pub fn count_launch(&mut self, origin: Origin, kernel: &str) -> Option<Sample> {
+        self.counters.as_mut()?.count_launch(origin.location, kernel)
+    }
+
+    /// As [`Self::begin_transfer`], for a launch that has been counted.
     #[inline]
     pub fn begin_launch(
         &mut self,
         queue: &mut Queue,
         origin: Origin,
         kernel: &str,
+        sample: Option<Sample>,
     ) -> Result<bool> {
-        let sample = self.counters.as_mut().and_then(|it| it.count_launch(origin.location, kernel));
         if !(self.times_all || sample.is_some()) {
             return Ok(false);
         }

@@ -44,6 +44,21 @@ fn a_long_loop_fills_the_gpu() {
 }
 
 #[test]
+fn the_trace_has_the_launch_that_the_driver_gets() {
+    for (case, extents, shape) in
+        [("combined", "100001", "flat"), ("inner_loop", "300 256", "spmd")]
+    {
+        let program = optimised("geometry.c");
+        let run = Device::Posed.run(&program).args([case]).env("ITERATIONS", extents);
+        let (outcome, ranges) = run.finish_with_ranges();
+        Device::Posed.assert_was_chosen(outcome.assert_passed());
+        let (launch, size) = (outcome.events("launch")[0], ranges[0].group_size());
+        assert_eq!(launch["shape"], shape);
+        assert_eq!([&launch["teams"], &launch["threads"]], [ranges[0].items() / size, size]);
+    }
+}
+
+#[test]
 fn an_odd_count_gets_no_tiny_groups() {
     for case in ["combined", "reduction", "reduction_of_teams"] {
         for iterations in [97, 10_001] {

@@ -72,4 +72,16 @@ impl Plan {
     pub fn main_groups(&self) -> u64 {
         self.ranges[0].as_ref().map_or(0, Range::groups)
     }
+
+    /// A flat loop has no teams, so its work-groups and their size stand for them.
+    pub fn teams_and_threads(&self) -> (u64, u64) {
+        let ranges = || self.ranges.iter().flatten();
+        match self.teams {
+            0 => (
+                ranges().map(Range::groups).sum(),
+                ranges().map(|it| it.local.iter().product()).max().unwrap_or(0),
+            ),
+            teams => (teams, self.threads),
+        }
+    }
 }
