@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const SWITCH: &str = "OMPZC_EMBED_LIBRARIES";
-const PACKAGES: [(&str, &str); 3] = [
+const PACKAGES: [(&str, &str); 4] = [
     ("ompzc-libomptarget", "libomptarget.so"),
     ("ompzc-plugin-opencl", "libompzc_opencl.so"),
+    ("ompzc-plugin-opencl", "ompzc-opencl-builder"),
     ("ompzc-shared-heap", "libompzc_shared_heap.so"),
 ];
 

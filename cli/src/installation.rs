@@ -70,8 +70,8 @@ fn unpack(command: &Path) -> Result<PathBuf> {
         (DirBuilder::new().recursive(true).mode(0o700).create(&folder))
             .with_context(|| format!("cannot create {}; set XDG_DATA_HOME", folder.display()))?;
         ompzc_runtime::trusted(&folder)?;
-        EMBEDDED.iter().try_for_each(|(name, bytes)| replace(&folder.join(name), bytes))?;
-        replace(&stamp, id)?;
+        EMBEDDED.iter().try_for_each(|(name, bytes)| replace(&folder.join(name), bytes, 0o755))?;
+        replace(&stamp, id, 0o644)?;
     }
     Ok(folder)
 }
@@ -83,18 +83,18 @@ pub fn include_folder(libraries: &Path) -> Result<PathBuf> {
         if fs::read_to_string(folder.join(name)).ok().as_deref() != Some(text) {
             let created = fs::create_dir_all(&folder);
             created.with_context(|| format!("cannot create {}", folder.display()))?;
-            replace(&folder.join(name), text.as_bytes())?;
+            replace(&folder.join(name), text.as_bytes(), 0o644)?;
         }
     }
     Ok(folder)
 }
 
 /// Another process may be reading or running the file, so it appears whole or not at all.
-fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let write = || {
         let mut draft = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
         draft.write_all(bytes)?;
-        draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
+        draft.as_file().set_permissions(Permissions::from_mode(mode))?;
         draft.persist(path).map(drop).map_err(|failure| failure.error)
     };
     write().with_context(|| format!("cannot write {}", path.display()))

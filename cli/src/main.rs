@@ -6,6 +6,7 @@ mod check;
 mod devices;
 mod inspect;
 mod installation;
+mod precompile;
 mod program;
 mod report;
 mod run;
@@ -53,6 +54,11 @@ enum Command {
     Cxx(cc::Arguments),
     /// The same for Fortran, with flang; also ompzc-fc
     Fc(cc::Arguments),
+    /// Compile a program's kernels for this machine's devices, so that its first run need not
+    ///
+    /// Fills the kernel cache, and does not run the program. OMPZC_DEVICES and OMPZC_MEMORY should
+    /// be as they will be in the run.
+    Precompile(precompile::Arguments),
     /// Find where zero-copy would change a program's results
     ///
     /// Runs the program with separate storage, and reports each place where sharing would be
@@ -89,6 +95,7 @@ fn execute(command: Command, out: &mut impl Write) -> anyhow::Result<ExitCode> {
         Command::Check(arguments) => return Ok(check::check(&arguments)),
         Command::Report(arguments) => report::report(&arguments, out)?,
         Command::Selftest(arguments) => return selftest::selftest(&arguments, out),
+        Command::Precompile(arguments) => precompile::precompile(&arguments, out)?,
         Command::Devices => devices::list(out)?,
         Command::Inspect(arguments) => inspect::inspect(&arguments, out)?,
         Command::Libdir => print_path(&installation::library_folder()?, out)?,

@@ -142,6 +142,14 @@ enum {
   OMPZC_CACHED = 1
 };
 
+/* How far `precompile` has come, in programs. A kernel may have several. */
+typedef struct {
+  uint64_t total;
+  /* Those that the cache had already. */
+  uint64_t cached;
+  uint64_t compiled;
+} ompzc_progress;
+
 /* Changes only when an existing field changes. New functions go at the end of the table, whose
  * `size` says which ones a plugin has. */
 #define OMPZC_PLUGIN_VERSION 1
@@ -233,6 +241,14 @@ enum {
 };
 
 typedef struct {
+  /* The most programs to compile at a time. */
+  size_t jobs;
+  /* Called on the caller's thread, at the start and after each step. */
+  void (*report)(void *context, const ompzc_progress *);
+  void *context;
+} ompzc_precompilation;
+
+typedef struct {
   /* `OMPZC_PLUGIN_VERSION`. */
   uint32_t version;
   /* `sizeof` the plugin's table. */
@@ -290,6 +306,8 @@ typedef struct {
   /* Does all that `launch` would, building the kernel too, but queues no kernel. Says how it
    * would be laid out. It is called just before a `launch` that is traced or timed. */
   ompzc_failure *(*plan_launch)(void *device, void *queue, void *kernel, const ompzc_launch *, ompzc_layout *);
+  /* Stores whatever spares later runs of the image a compilation. It runs none of its code. */
+  ompzc_failure *(*precompile)(void *device, const ompzc_image_source *, const ompzc_precompilation *);
 } ompzc_plugin;
 
 /* The one symbol that a plugin exports. */

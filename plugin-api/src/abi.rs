@@ -2,7 +2,7 @@
 //!
 //! `ompzc_plugin.h` is generated from this file and `types.rs`; `#[doc(alias)]` gives a C name.
 
-use crate::{Argument, Build, Geometry, Global, InteropHandles, Timing};
+use crate::{Argument, Build, Geometry, Global, InteropHandles, Progress, Timing};
 use std::ffi::c_void;
 
 /// Changes only when an existing field changes. New functions go at the end of the table, whose
@@ -150,6 +150,15 @@ impl Submission {
     pub const HAS_OUTPUT: u32 = 1;
 }
 
+#[repr(C)]
+pub struct Precompilation {
+    /// The most programs to compile at a time.
+    pub jobs: usize,
+    /// Called on the caller's thread, at the start and after each step.
+    pub report: unsafe extern "C" fn(context: Handle, &Progress),
+    pub context: Handle,
+}
+
 /// The first bytes of every version of the table.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -258,6 +267,10 @@ pub struct Table {
             &mut Layout,
         ) -> Status,
     >,
+
+    /// Stores whatever spares later runs of the image a compilation. It runs none of its code.
+    pub precompile:
+        Option<unsafe extern "C" fn(device: Handle, &ImageSource, &Precompilation) -> Status>,
 }
 
 impl Table {

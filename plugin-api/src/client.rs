@@ -6,7 +6,7 @@
 use crate::abi::{self, Handle, Status, Table, Text};
 use crate::{
     Build, Capabilities, DeviceInfo, Error, ErrorKind, Global, ImageSource, InteropHandles, Launch,
-    MemoryKind, Options, Result, Timing, Transfer,
+    MemoryKind, Options, Progress, Result, Timing, Transfer,
 };
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -239,6 +239,24 @@ impl Device {
         let drop_import = self.0.table.drop_import.ok_or_else(crate::no_imports)?;
         // SAFETY: the handles are live, and the caller vouches that the import is unused.
         self.0.check(unsafe { drop_import(self.0.handle, address) })
+    }
+
+    /// See [`crate::Device::precompile`].
+    pub fn precompile<F: FnMut(Progress)>(
+        self,
+        source: &ImageSource<'_>,
+        jobs: usize,
+        mut report: F,
+    ) -> Result<()> {
+        unsafe extern "C" fn forward<F: FnMut(Progress)>(context: Handle, progress: &Progress) {
+            // SAFETY: the context is the closure below, which lasts as long as the call.
+            unsafe { (*context.cast::<F>())(*progress) }
+        }
+        let Some(precompile) = self.0.table.precompile else { return Ok(()) };
+        let context = (&raw mut report).cast();
+        let request = abi::Precompilation { jobs, report: forward::<F>, context };
+        // SAFETY: the handles are live ones of this function's table.
+        self.0.check(unsafe { precompile(self.0.handle, &raw_source(source), &request) })
     }
 
     /// See [`crate::Device::take_build`].

@@ -59,6 +59,7 @@ impl Table {
             check_imports: Some(check_imports::<P::Device>),
             import: Some(import::<P::Device>),
             drop_import: Some(drop_import::<P::Device>),
+            precompile: Some(precompile::<P::Device>),
             take_build: Some(take_build::<P::Device>),
             plan_launch: Some(plan_launch::<P::Device>),
         }
@@ -314,6 +315,17 @@ unsafe extern "C" fn load_image<D: Device>(
     // the program's own.
     let load = || unsafe { shared::<D>(device).load_image(&image_source(raw)?) };
     guarded(|| load().map(|image| *out = handle(image)))
+}
+
+unsafe extern "C" fn precompile<D: Device>(
+    device: Handle,
+    raw: &abi::ImageSource,
+    &abi::Precompilation { jobs, report, context }: &abi::Precompilation,
+) -> Status {
+    // SAFETY: the handle is live, and the bytes and the context are valid during the call.
+    guarded(|| unsafe {
+        shared::<D>(device).precompile(&image_source(raw)?, jobs, &mut |it| report(context, &it))
+    })
 }
 
 unsafe extern "C" fn find_global<D: Device>(

@@ -140,6 +140,17 @@ pub trait Device: Send + Sync + 'static {
     /// The image's code is trusted: its constructors run.
     unsafe fn load_image(&self, source: &ImageSource<'_>) -> Result<Self::Image>;
 
+    /// Stores whatever spares later runs of the image a compilation, with at most `jobs` under way
+    /// at a time. It runs none of the image's code.
+    fn precompile(
+        &self,
+        _source: &ImageSource<'_>,
+        _jobs: usize,
+        _report: &mut dyn FnMut(Progress),
+    ) -> Result<()> {
+        Ok(())
+    }
+
     /// `None` when the image has no such variable.
     fn find_global(&self, image: &Self::Image, name: &str) -> Result<Option<Global>>;
 

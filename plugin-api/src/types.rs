@@ -331,6 +331,16 @@ impl Build {
     }
 }
 
+/// How far `precompile` has come, in programs. A kernel may have several.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Progress {
+    pub total: u64,
+    /// Those that the cache had already.
+    pub cached: u64,
+    pub compiled: u64,
+}
+
 /// The value of an environment variable that is a switch.
 pub fn parse_switch(value: &str) -> Option<bool> {
     match value.trim().to_lowercase().as_str() {

@@ -139,6 +139,20 @@ impl Device for OpenClDevice {
         }
     }
 
+    fn precompile(
+        &self,
+        source: &ImageSource<'_>,
+        jobs: usize,
+        report: &mut dyn FnMut(ompzc_plugin_api::Progress),
+    ) -> Result<()> {
+        match source.kind {
+            ImageKind::Native => Ok(()),
+            ImageKind::OpenCl => {
+                kernels::precompile((&self.found, &self.memory), source.bytes, jobs, report)
+            }
+        }
+    }
+
     fn find_global(&self, image: &Image, name: &str) -> Result<Option<Global>> {
         match image {
             Image::Native(image) => Ok(image.global(name)),

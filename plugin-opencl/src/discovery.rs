@@ -4,7 +4,7 @@ use crate::error::DriverResult;
 use crate::hardware::{Hardware, rank_of_driver};
 use crate::memory::{Choice, Features};
 use crate::optional::OptionalFeatures;
-use crate::{pocl_cache, registration};
+use crate::{pocl, registration};
 use ompzc_plugin_api::{Capabilities, DeviceInfo, DeviceType, MemoryChoice, Options, Result};
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::platform::{Platform, get_platforms};
@@ -72,7 +72,7 @@ pub fn missing_devices(found: &[Found]) -> String {
     let is_empty = |it: &Platform| found.iter().all(|device| device.platform.id() != it.id());
     let empty = get_platforms().unwrap_or_default().into_iter().filter(is_empty);
     let lines: Vec<_> = empty
-        .filter_map(pocl_cache::obstacle)
+        .filter_map(pocl::cache_obstacle)
         .chain(registration::unregistered_drivers())
         .collect();
     if lines.is_empty() && found.is_empty() {

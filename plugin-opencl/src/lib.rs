@@ -1,5 +1,6 @@
 //! The ompzc plugin for OpenCL devices. libOpenCL is loaded at run time.
 
+mod compile;
 mod device;
 mod discovery;
 mod driver_queue;
@@ -10,7 +11,7 @@ mod lifetime;
 mod memory;
 mod optional;
 mod owned;
-mod pocl_cache;
+mod pocl;
 mod queue;
 mod registration;
 

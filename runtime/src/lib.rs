@@ -15,6 +15,7 @@ mod trace;
 
 pub use base::error::Error;
 pub use manager::listing::{ListedDevice, Listing, check_settings, list_devices, list_machine};
+pub use manager::precompile::{Precompiler, Target};
 pub use ompzc_native::trust::trusted;
 
 /// The text of `ompzc.h`.

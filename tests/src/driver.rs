@@ -63,6 +63,8 @@ impl Driver {
         };
         // Built programs go beside the product, not among the user's.
         variables.push(("XDG_CACHE_HOME", product_folder().join("test-cache").into()));
+        // Tests run side by side, so no core is spare.
+        variables.push(("OMPZC_BUILD_JOBS", "0".into()));
         variables
     }
 }

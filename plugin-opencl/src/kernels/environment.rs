@@ -1,6 +1,6 @@
-//! The environment variables that size a launch's teams, its stacks and the heap.
+//! The environment variables that size a launch's teams, its stacks, the heap and the set of builders.
 
-use ompzc_plugin_api::{Error, ErrorKind, Result, parse_size};
+use ompzc_plugin_api::{Error, ErrorKind, Result, parse_size, parse_switch};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct TeamSettings {
@@ -22,6 +22,22 @@ pub fn heap_bytes() -> Result<u64> {
     Ok(read_size("OMPZC_HEAP_SIZE")?
         .or(read_size("LIBOMPTARGET_HEAP_SIZE")?)
         .unwrap_or(DEFAULT_HEAP_BYTES))
+}
+
+/// `None` leaves the number to us.
+pub fn build_jobs() -> Result<Option<usize>> {
+    let value = read("OMPZC_BUILD_JOBS").trim().to_lowercase();
+    match (value.parse::<u8>(), parse_switch(&value)) {
+        (Ok(count), _) => Ok(Some(count.into())),
+        (_, Some(false)) => Ok(Some(0)),
+        (_, Some(true)) => Ok(None),
+        _ if matches!(&*value, "" | "auto") => Ok(None),
+        _ => {
+            let why =
+                format!("OMPZC_BUILD_JOBS is `{value}`; give it `auto`, or a number from 0 to 255");
+            Err(Error::new(ErrorKind::Failed, why))
+        }
+    }
 }
 
 fn read_size(variable: &str) -> Result<Option<u64>> {

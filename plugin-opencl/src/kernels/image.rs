@@ -1,9 +1,12 @@
 //! An opencl image on one device. Its code is built a variant at a time, when a launch needs it.
 
-use super::environment::{TeamSettings, heap_bytes};
+use super::environment::{TeamSettings, build_jobs, heap_bytes};
 use super::profile::Profile;
+use super::vendor;
+use crate::compile::{Builders, Preamble};
 use crate::discovery::Found;
 use crate::memory::{Memory, OwnedBlock};
+use crate::pocl;
 use ompzc_loader::opencl_image::{Image, heap::Heap};
 use ompzc_plugin_api::{Error, ErrorKind, Global, Result};
 use std::sync::OnceLock;
@@ -12,6 +15,11 @@ pub struct SourceImage {
     pub(super) tables: Image,
     pub(super) profile: Profile,
     pub(super) settings: TeamSettings,
+    pub(super) preamble: Preamble,
+    /// `OMPZC_BUILD_JOBS`.
+    pub(super) build_jobs: Option<usize>,
+    /// Started when the cache first lacks a program.
+    pub(super) builders: OnceLock<Option<Builders>>,
     /// Holds the globals, which start at `globals_address`.
     _globals: Option<OwnedBlock>,
     pub(super) globals_address: u64,
@@ -28,6 +36,8 @@ impl SourceImage {
             Image::decode(bytes).map_err(|cause| Error::new(ErrorKind::BadImage, cause))?;
         let profile = Profile::query(found, tables.version)?;
         let settings = TeamSettings::from_environment()?;
+        pocl::compile_kernels_once(found.platform);
+        let preamble = Preamble::new(found.device, [vendor::HEADER, &tables.prelude].concat());
         let (bytes, alignment) = (tables.globals.bytes, tables.globals.alignment.max(1));
         let heap = tables.globals.has_heap.then(heap_bytes).transpose()?.map(Heap::holding);
         let bytes = bytes.saturating_add(heap.map_or(0, Heap::bytes));
@@ -47,6 +57,9 @@ impl SourceImage {
             tables,
             profile,
             settings,
+            preamble,
+            build_jobs: build_jobs()?,
+            builders: OnceLock::new(),
             _globals: block,
             globals_address,
             heap,

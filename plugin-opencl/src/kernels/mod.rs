@@ -2,7 +2,6 @@
 
 pub mod build_time;
 mod built;
-mod cache;
 mod entry;
 mod environment;
 mod image;
@@ -10,6 +9,7 @@ mod inputs;
 mod launch;
 mod load;
 mod plan;
+mod precompile;
 mod profile;
 mod program;
 mod vendor;
@@ -17,3 +17,4 @@ mod vendor;
 pub use image::SourceImage;
 pub use launch::SourceKernel;
 pub use load::load;
+pub use precompile::precompile;

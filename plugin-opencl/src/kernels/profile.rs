@@ -15,8 +15,6 @@ pub struct Profile {
     pub device: Device,
     pub machine: Machine,
     pub vendor: Vendor,
-    /// Changes whenever a built program may stop being valid.
-    pub identity: String,
     /// It can round a `float` division and square root correctly.
     pub rounds_correctly: bool,
     /// Intel's CPU driver counts the thread that waits for a kernel among its workers, and can leave
@@ -30,21 +28,13 @@ impl Profile {
     /// For an image of the given format.
     pub fn query(found: &Found, format: u32) -> Result<Self> {
         let (device, description) = (found.device, &found.description);
-        let extensions = device.extensions().during(QUERY)?;
         let is_cpu = description.device_type == DeviceType::Cpu;
         let vendor = Vendor::query(&device, is_cpu, |name| found.optional.has(name))?;
-        let versions = [
-            found.platform.version().during("clGetPlatformInfo")?,
-            device.version().during(QUERY)?,
-        ];
-        let identity =
-            format!("{}\n{}\n{versions:?}\n{extensions}", description.name, description.driver);
         let float_features = device.single_fp_config().during(QUERY)?;
         Ok(Self {
             device,
             machine: query_machine(found, &vendor, format)?,
             vendor,
-            identity,
             rounds_correctly: float_features & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
             caller_works: is_cpu && found.optional.has("cl_intel_exec_by_local_thread"),
             max_parameter_bytes: device.max_parameter_size().during(QUERY)? as u64,

@@ -1,22 +1,22 @@
-//! Builds one variant's OpenCL C, through the disk cache.
+//! An image's programs: the options of each, and when they are compiled.
 
-use super::cache::Cache;
 use super::image::SourceImage;
+use super::plan::{self, Odds};
 use super::profile::Profile;
-use super::vendor;
-use crate::error::DriverResult;
+use crate::compile::{Builders, Cache, Compiler, Job, Order, Urgency};
 use crate::memory::Memory;
 use crate::owned::Owned;
-use crate::pocl_cache;
 use ompzc_loader::opencl_image::{
     BUFFER_OFFSETS_MACRO, LAST_TEAM_FINISHES_MACRO, Shape, THREADS_MACRO, Variant,
 };
-use ompzc_plugin_api::{Error, ErrorKind, Result};
-use opencl3::context::Context;
-use opencl3::platform::Platform;
+use ompzc_plugin_api::Result;
 use opencl3::program::Program;
-use std::ffi::CString;
-use std::ptr::null_mut;
+use std::collections::HashSet;
+
+/// A builder takes a few hundred megabytes.
+const MOST_BUILDERS: usize = 8;
+/// On a GPU each also has a context, whose memory the program may need.
+const MOST_GPU_BUILDERS: usize = 2;
 
 /// Whether the variant's reduction needs no second launch. On a CPU that launch would cost more
 /// than the few records do; a GPU has too many for one work-item.
@@ -32,32 +32,61 @@ pub fn build(
     variant: &Variant,
     (threads, memory_option): (Option<u64>, Option<&str>),
 ) -> Result<(Owned<Program>, bool)> {
-    let profile = &image.profile;
-    profile.optional.require(&variant.extensions)?;
-    let options = options(image, memory, variant, (threads, memory_option));
-    let builder = Builder { profile, context: memory.context()?, options: &options };
-    let source = [vendor::HEADER, &image.tables.prelude, &variant.source].concat();
-
-    let cache = Cache::open();
-    let entry = cache.as_ref().map(|cache| cache.entry(&[&profile.identity, &options, &source]));
-    if let Some(program) = entry.as_ref().and_then(|entry| builder.load_binary(&entry.read()?)) {
+    image.profile.optional.require(&variant.extensions)?;
+    let (job, cache) = (job(image, memory, variant, (threads, memory_option)), Cache::open());
+    let compiler = compiler(image, memory, cache.as_ref())?;
+    if let Some(program) = compiler.load(&job) {
         return Ok((program, true));
     }
-    let program = builder.compile(&source)?;
-    if let Some(entry) = entry
-        && let Some(binary) = program.get_binaries().unwrap_or_default().pop()
-    {
-        entry.write(&binary);
-    }
-    Ok((program, false))
+    image.builders.get_or_init(|| build_ahead(image, memory, cache.as_ref()?, &job));
+    Ok((compiler.compile_or_wait(&job)?, false))
 }
 
-fn options(
+/// One kernel was not in the cache, so the others probably are not.
+fn build_ahead(image: &SourceImage, memory: &Memory, cache: &Cache, own: &Job) -> Option<Builders> {
+    let most = if image.profile.machine.is_cpu { MOST_BUILDERS } else { MOST_GPU_BUILDERS };
+    let spare_cores = || std::thread::available_parallelism().map_or(0, |it| it.get() - 1);
+    let processes = image.build_jobs.unwrap_or_else(|| spare_cores().min(most));
+    (processes > 0).then_some(())?;
+    let mut jobs: Vec<_> =
+        foreseen(image, memory, Odds::Likely).into_iter().map(|it| it.1).collect();
+    // Programs tend to go down their source, so from the other end the builders keep out of the way.
+    jobs.reverse();
+    let place = (image.profile.device, &image.preamble, cache);
+    Builders::start(&Order::new(place, jobs, Urgency::Ahead, processes).without(own))
+}
+
+/// The programs that launches may need, each with the name of a kernel that it serves.
+pub fn foreseen<'a>(image: &'a SourceImage, memory: &Memory, odds: Odds) -> Vec<(&'a str, Job)> {
+    let (tables, profile) = (&image.tables, &image.profile);
+    let kernels = tables.clock_reader.iter().chain(&tables.constructor).chain(&tables.kernels);
+    let (mut jobs, mut seen) = (Vec::new(), HashSet::new());
+    for kernel in kernels {
+        for (variant, threads) in plan::forecast(kernel, &profile.machine, image.settings, odds) {
+            let job = job(image, memory, variant, (threads, memory.build_option()));
+            if profile.optional.require(&variant.extensions).is_ok() && seen.insert(job.clone()) {
+                jobs.push((&*kernel.name, job));
+            }
+        }
+    }
+    jobs
+}
+
+pub fn compiler<'a>(
+    image: &'a SourceImage,
+    memory: &'a Memory,
+    cache: Option<&'a Cache>,
+) -> Result<Compiler<'a>> {
+    let (device, preamble) = (image.profile.device, &image.preamble);
+    Ok(Compiler { device, context: memory.context()?, preamble, cache })
+}
+
+fn job(
     image: &SourceImage,
     memory: &Memory,
     variant: &Variant,
     (threads, memory_option): (Option<u64>, Option<&str>),
-) -> String {
+) -> Job {
     let profile = &image.profile;
     let finishes = last_team_finishes(profile, variant);
     let arithmetic = match variant.fast_math {
@@ -77,43 +106,5 @@ fn options(
     options.extend(macros.iter().filter_map(|&(name, value)| Some(format!("-D{name}={}", value?))));
     options.extend(["-w", arithmetic, memory_option.unwrap_or_default()].map(String::from));
     options.retain(|option| !option.is_empty());
-    options.join(" ")
-}
-
-struct Builder<'a> {
-    profile: &'a Profile,
-    context: &'a Context,
-    options: &'a str,
-}
-
-impl Builder<'_> {
-    /// `None` if the driver no longer takes it.
-    fn load_binary(&self, binary: &[u8]) -> Option<Owned<Program>> {
-        let devices = [self.profile.device.id()];
-        // SAFETY: the device is the context's, and the cache vouches that the driver wrote these bytes.
-        let created = unsafe { Program::create_from_binary(self.context, &devices, &[binary]) };
-        self.finish(Owned::new(created.ok()?)).ok()
-    }
-
-    fn compile(&self, source: &str) -> Result<Owned<Program>> {
-        let created = Program::create_from_source(self.context, source);
-        self.finish(Owned::new(created.during("clCreateProgramWithSource")?))
-    }
-
-    fn finish(&self, program: Owned<Program>) -> Result<Owned<Program>> {
-        let device = self.profile.device.id();
-        let options = CString::new(self.options).unwrap_or_default();
-        let built =
-            cl3::program::build_program(program.get(), &[device], &options, None, null_mut());
-        let Err(failure) = built.during("clBuildProgram") else { return Ok(program) };
-        let platform = self.profile.device.platform().ok().map(Platform::new);
-        if let Some(obstacle) = platform.and_then(pocl_cache::obstacle) {
-            return Err(Error::new(ErrorKind::Failed, format!("{failure}; {obstacle}")));
-        }
-        let message = match program.get_build_log(device).unwrap_or_default().trim() {
-            "" => failure.to_string(),
-            log => format!("{failure}; the driver's log:\n{log}"),
-        };
-        Err(Error::new(ErrorKind::Failed, message))
-    }
+    Job { options: options.join(" "), source: variant.source.clone() }
 }

@@ -12,6 +12,7 @@ pub mod listing;
 mod open_device;
 mod plugins;
 mod policy;
+pub mod precompile;
 pub mod registry;
 mod selection;
 pub mod startup;

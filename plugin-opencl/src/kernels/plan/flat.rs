@@ -11,7 +11,7 @@ const GPU_GROUP: u64 = 256;
 const NARROW_ROW: u64 = 8;
 
 /// Work-group sizes that divide a loop's width, so that it needs neither guard nor second launch.
-/// PoCL compiles a kernel anew for each size, so only a kernel's first few widths get their own.
+/// Finding one takes time, so only a kernel's first few widths get their own.
 #[derive(Default)]
 pub struct FittedSizes(Vec<(u64, Option<u64>)>);
 

@@ -4,6 +4,7 @@
 
 mod choice;
 mod flat;
+mod forecast;
 mod machine;
 mod range;
 mod request;
@@ -11,6 +12,7 @@ mod teams;
 
 pub use choice::{Choice, Layout, Need};
 pub use flat::{FittedSizes, Flat};
+pub use forecast::{Odds, forecast};
 pub use machine::Machine;
 pub use range::{Plan, Range, Stage};
 pub use request::Request;

@@ -24,6 +24,15 @@ pub struct Entry<'a> {
     path: PathBuf,
 }
 
+pub fn digest(inputs: &[&str]) -> String {
+    let mut hash = Sha256::new();
+    for input in inputs {
+        hash.update(input.len().to_le_bytes());
+        hash.update(input);
+    }
+    hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 impl Cache {
     pub fn open() -> Option<Self> {
         let root = dirs::cache_dir().filter(|path| path.is_absolute())?;
@@ -38,13 +47,11 @@ impl Cache {
     }
 
     pub fn entry(&self, inputs: &[&str]) -> Entry<'_> {
-        let mut hash = Sha256::new();
-        for input in inputs {
-            hash.update(input.len().to_le_bytes());
-            hash.update(input);
-        }
-        let name: String = hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
-        Entry { cache: self, path: self.folder.join(name) }
+        Entry { cache: self, path: self.folder.join(digest(inputs)) }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     fn prune(&self) -> Option<()> {
@@ -67,6 +74,10 @@ impl Cache {
 }
 
 impl Entry<'_> {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn read(&self) -> Option<Vec<u8>> {
         let bytes = fs::read(&self.path).ok()?;
         let (hash, binary) = bytes.split_at_checked(Sha256::output_size())?;
