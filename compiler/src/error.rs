@@ -28,6 +28,8 @@ pub enum Error {
          compile and link every file with the same OMPZC_CLANG"
     )]
     MixedVersions { compiler: u32, linker: u32 },
+    #[error("cannot rewrite {0}")]
+    File(String),
     #[error("cannot link the device code: {0}")]
     Link(String),
     #[error("{}", .0.iter().map(Refusal::to_string).collect::<Vec<_>>().join("\n"))]

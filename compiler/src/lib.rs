@@ -62,6 +62,15 @@ pub fn link_and_dump(toolchain: &Toolchain<'_>, inputs: &[Input], dump: Dump<'_>
     Ok(Image { clang, ..image })
 }
 
+/// Rewrites the bitcode that flang's front end has written for the host. `llvm` is flang's libLLVM.
+pub fn mend_fortran_host(llvm: &Path, file: &Path) -> Result<()> {
+    let name = file.display().to_string();
+    let bitcode = std::fs::read(file).map_err(|_| Error::File(name.clone()))?;
+    let module = Context::load(llvm)?.parse(&name, &bitcode)?;
+    frontend::flang::host::mend(module)?;
+    module.save(file).then_some(()).ok_or(Error::File(name))
+}
+
 /// An image names one clang, by which the runtime reads all of the program's calls.
 fn read(context: Context, input: &Input) -> Result<Module> {
     let (module, linker) = (context.parse(&input.name, &input.bitcode)?, context.version());

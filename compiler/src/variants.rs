@@ -237,7 +237,15 @@ fn kernel(program: &Program, name: &str, survey: &Survey, printed: Vec<Variant>)
     let root = program.module.function(name).expect("a kernel has its function");
     let parameters = root.parameters().into_iter().map(parameter_kind).collect();
     let parallelism = survey.parallelism;
-    Kernel { name: name.into(), parameters, confined: Vec::new(), parallelism, variants }
+    let descriptors = program.descriptors.get(name).cloned().unwrap_or_default();
+    Kernel {
+        name: name.into(),
+        parameters,
+        descriptors,
+        parallelism,
+        variants,
+        ..Kernel::default()
+    }
 }
 
 /// All variants do the same as the program sees it, so what one of them proves holds for all. The

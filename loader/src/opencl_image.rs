@@ -18,7 +18,7 @@ mod kernel;
 pub mod printf;
 pub mod scratch;
 
-pub use kernel::{Devices, Hidden, Kernel, Parallelism, Parameter, Shape, Variant};
+pub use kernel::{Devices, Hidden, Kernel, Parallelism, Parameter, Shape, Unpacked, Variant};
 
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};

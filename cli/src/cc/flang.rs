@@ -18,15 +18,10 @@ const VERSION: u32 = 22;
 pub const FRONT_END: &str = "flang";
 
 /// For our device, flang's own optimisations must run, or array operations become calls of its library.
-/// LLVM's must not. The line tables let a refusal name its line.
-const DEVICE_OPTIONS: [&str; 6] = [
-    "-O2",
-    "-mllvm",
-    "-opt-bisect-limit=0",
-    "-mllvm",
-    "-opt-bisect-verbose=false",
-    "-debug-info-kind=line-tables-only",
-];
+/// The line tables let a refusal name its line.
+const DEVICE_OPTIONS: [&str; 2] = ["-O2", "-debug-info-kind=line-tables-only"];
+const WITHOUT_LLVM_PASSES: [&str; 4] =
+    ["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"];
 
 /// Lets flang compile `firstprivate` on `target`. It can also make a mapped scalar private, so only the
 /// files that need it get it.
@@ -100,9 +95,12 @@ pub(super) fn replace(argument: Argument) -> Option<Argument> {
 pub fn run_front_end() -> Result<ExitStatus> {
     let flang = std::env::var_os(VARIABLE).context("only `ompzc fc` runs this front end")?;
     let mut words: Vec<OsString> = std::env::args_os().skip(1).collect();
-    if words.windows(2).any(|pair| pair == ["-triple", TRIPLE]) {
+    let host_bitcode = host_bitcode(&words);
+    if host_bitcode.is_some() {
+        words.extend(WITHOUT_LLVM_PASSES.map(Into::into));
+    } else if words.windows(2).any(|pair| pair == ["-triple", TRIPLE]) {
         words.retain(|it| !it.as_encoded_bytes().starts_with(b"-debug-info-kind="));
-        words.extend(DEVICE_OPTIONS.map(Into::into));
+        words.extend(DEVICE_OPTIONS.iter().chain(&WITHOUT_LLVM_PASSES).map(Into::into));
     } else if let Some(at) = words.windows(2).position(|pair| pair == ["-target-cpu", ARCHITECTURE])
     {
         // The driver gives our device's processor to the native image too.
@@ -127,5 +125,18 @@ pub fn run_front_end() -> Result<ExitStatus> {
     // After this error flang carries on, and its code moves the wrong elements.
     let has_erred = String::from_utf8_lossy(&job.stderr).contains("stride cannot be specified");
     ensure!(!has_erred, "flang cannot compile a section with a step; name the whole range");
+    if let Some(file) = host_bitcode.filter(|_| job.status.success()) {
+        ompzc_linker::mend_fortran_host(&Clang::find()?.llvm_library(), &file)?;
+    }
     Ok(job.status)
+}
+
+/// The output of a source file's first job. Its last one optimises that, and adds the device's code.
+fn host_bitcode(words: &[OsString]) -> Option<PathBuf> {
+    let has =
+        |start: &str| words.iter().any(|it| it.as_encoded_bytes().starts_with(start.as_bytes()));
+    let is_first =
+        has("-emit-llvm-bc") && has("--offload-targets=") && !has("-fembed-offload-object");
+    let output = words.windows(2).find(|pair| pair[0] == "-o" && pair[1] != "-")?;
+    is_first.then(|| output[1].clone().into())
 }

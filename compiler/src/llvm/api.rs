@@ -60,8 +60,18 @@ pub fn RunPassesOnFunction() -> Option<impl Fn(Ref, Text, Ref, Ref) -> Ref> {
 }
 
 macro_rules! functions {
-    ($($name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
+    (
+        since_22 { $($new:ident($($new_parameter:ident: $new_type:ty),*) -> $new_result:ty;)* }
+        $($name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)?;)*
+    ) => {
+        $(pub fn $new($($new_parameter: $new_type),*) -> $new_result {
+            let function = FUNCTIONS.get().and_then(|it| it.$new).expect("only flang 22 needs it");
+            // SAFETY: the parent module's invariant.
+            unsafe { function($($new_parameter),*) }
+        })*
+
         struct Functions {
+            $($new: Option<unsafe extern "C" fn($($new_type),*) -> $new_result>,)*
             RunPassesOnFunction: Option<RunPasses>,
             $($name: unsafe extern "C" fn($($type),*) $(-> $result)?,)*
         }
@@ -72,6 +82,7 @@ macro_rules! functions {
                 unsafe {
                     Ok(Self {
                         RunPassesOnFunction: library.get("LLVMRunPassesOnFunction").ok().map(|it| *it),
+                        $($new: library.get(concat!("LLVM", stringify!($new))).ok().map(|it| *it),)*
                         $($name: *library.get(concat!("LLVM", stringify!($name)))?,)*
                     })
                 }
@@ -87,6 +98,14 @@ macro_rules! functions {
 }
 
 functions! {
+    since_22 {
+        GetFirstDbgRecord(instruction: Ref) -> Ref;
+        GetNextDbgRecord(record: Ref) -> Ref;
+        DbgRecordGetKind(record: Ref) -> u32;
+        DbgVariableRecordGetValue(record: Ref, index: u32) -> Ref;
+        DbgVariableRecordGetVariable(record: Ref) -> Ref;
+    }
+
     GetVersion(major: &mut u32, minor: &mut u32, patch: &mut u32);
     ContextCreate() -> Ref;
     ParseCommandLineOptions(count: i32, words: *const Text, overview: Text);
@@ -102,6 +121,7 @@ functions! {
     GetSourceFileName(module: Ref, len: &mut usize) -> Text;
     LinkModules2(into: Ref, from: Ref) -> Bool;
     CloneModule(module: Ref) -> Ref;
+    WriteBitcodeToFile(module: Ref, path: Text) -> i32;
     PrintModuleToString(module: Ref) -> Text;
     VerifyModule(module: Ref, action: u32, message: &mut Text) -> Bool;
     CreatePassBuilderOptions() -> Ref;
@@ -171,6 +191,10 @@ functions! {
     ConstRealGetDouble(value: Ref, loses: &mut Bool) -> f64;
     ConstIntToPtr(value: Ref, ty: Ref) -> Ref;
     ConstStringInContext2(context: Ref, text: Text, len: usize, unterminated: Bool) -> Ref;
+    ConstStructInContext(context: Ref, members: *const Ref, count: u32, packed: Bool) -> Ref;
+    ConstArray2(element: Ref, members: *const Ref, count: u64) -> Ref;
+    GetAsString(array: Ref, len: &mut usize) -> Text;
+    IsConstantString(value: Ref) -> Bool;
     GetPoison(ty: Ref) -> Ref;
     ConstBitCast(value: Ref, ty: Ref) -> Ref;
     ConstIntGetZExtValue(value: Ref) -> u64;
@@ -249,6 +273,7 @@ functions! {
     DILocationGetInlinedAt(location: Ref) -> Ref;
     DIScopeGetFile(scope: Ref) -> Ref;
     DIFileGetFilename(file: Ref, len: &mut u32) -> Text;
+    DIFileGetDirectory(file: Ref, len: &mut u32) -> Text;
     MetadataAsValue(context: Ref, metadata: Ref) -> Ref;
     ValueAsMetadata(value: Ref) -> Ref;
     GetMDKindIDInContext(context: Ref, name: Text, len: u32) -> u32;

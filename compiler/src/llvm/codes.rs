@@ -90,4 +90,5 @@ pub enum Linkage {
     External = 0,
     Weak = 5,
     Internal = 8,
+    Private = 9,
 }

@@ -14,11 +14,11 @@ const ACCESS_GROUP: &str = "llvm.access.group";
 #[derive(Clone, Default)]
 pub struct LoopHints(Vec<Ref>);
 
-fn members(node: Ref) -> Vec<Ref> {
+pub(super) fn members(node: Ref) -> Vec<Ref> {
     (0..api::GetNumOperands(node) as u32).map(|index| api::GetOperand(node, index)).collect()
 }
 
-fn text_of(member: Ref) -> String {
+pub(super) fn text_of(member: Ref) -> String {
     let mut len = 0;
     member
         .present()

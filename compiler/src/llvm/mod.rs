@@ -10,6 +10,7 @@ mod builder;
 mod codes;
 mod global;
 mod handles;
+mod host;
 mod instruction;
 mod metadata;
 mod module;

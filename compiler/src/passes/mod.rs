@@ -43,6 +43,7 @@ type Pass<T> = (&'static str, fn(&mut T) -> Result<()>);
 const COMMON: &[Pass<Program>] = &[
     ("symbols", |it| clang::symbols::prepare(it.module).map(|roots| it.set_roots(roots))),
     ("flang-constructs", |it| flang::constructs::rewrite(it.module)),
+    ("flang-descriptors", Program::unpack_descriptors),
     ("flang-originals", |it| infallible(flang::arrays::read_originals_early, it.module)),
     ("flang-library", |it| infallible(flang::library::regroup_arguments, it.module)),
     ("flang-printing", |it| infallible(flang::printing::rewrite, it.module)),
@@ -124,7 +125,8 @@ impl Program {
     }
 
     fn prepare(module: Module, runtime: HashSet<String>, dump: Dump<'_>) -> Result<Self> {
-        let mut program = Self { module, runtime, kernels: Vec::new(), exported: HashSet::new() };
+        let (kernels, exported, descriptors) = Default::default();
+        let mut program = Self { module, runtime, kernels, exported, descriptors };
         run(COMMON, &mut program, module, "common", dump).map(|()| program)
     }
 

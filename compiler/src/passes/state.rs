@@ -3,9 +3,10 @@
 use crate::Result;
 use crate::analysis::formulas::Term;
 use crate::analysis::survey::Survey;
+use crate::frontend::flang::descriptors;
 use crate::llvm::{Function, Module};
-use ompzc_loader::opencl_image::Shape;
-use std::collections::HashSet;
+use ompzc_loader::opencl_image::{Shape, Unpacked};
+use std::collections::{HashMap, HashSet};
 
 /// The linked device code.
 pub struct Program {
@@ -16,6 +17,8 @@ pub struct Program {
     pub kernels: Vec<(String, Survey)>,
     /// The variables that the host may name.
     pub exported: HashSet<String>,
+    /// By kernel.
+    pub descriptors: HashMap<String, Vec<Unpacked>>,
 }
 
 /// A shape, and whether its loops are arranged for CPUs alone.
@@ -66,6 +69,12 @@ impl Program {
 
     pub(super) fn roots(&self) -> Vec<Function> {
         self.kernels.iter().filter_map(|(name, _)| self.module.function(name)).collect()
+    }
+
+    pub(super) fn unpack_descriptors(&mut self) -> Result<()> {
+        let roots = self.roots().into_iter();
+        self.descriptors = roots.map(|root| (root.name(), descriptors::unpack(root))).collect();
+        Ok(())
     }
 
     pub(super) fn survey(&mut self) -> Result<()> {

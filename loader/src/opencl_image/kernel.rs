@@ -14,11 +14,24 @@ pub struct Kernel {
     /// depends on its value after the launch. Empty if that is not known.
     #[serde(default)]
     pub confined: Vec<bool>,
+    /// The Fortran descriptors that it takes in pieces.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub descriptors: Vec<Unpacked>,
     pub parallelism: Parallelism,
     /// Equivalent ways to run the region. Every device has a [`Shape::Solo`]. If the region has a
     /// `parallel` in it, a GPU also has a [`Shape::Spmd`] or a [`Shape::Group`], and so has a CPU
     /// where the program can tell its threads apart.
     pub variants: Vec<Variant>,
+}
+
+/// An array's descriptor that the region only reads, and that the device therefore does not need.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unpacked {
+    /// It takes the address of the elements, where the program passes that of the descriptor.
+    pub parameter: usize,
+    /// Of the descriptor's other 8-byte words that the region reads. Each is one more scalar parameter,
+    /// after the program's own and those of earlier descriptors.
+    pub offsets: Vec<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -124,7 +124,10 @@ impl Arrays {
             // SAFETY: the caller promises `count` elements, as the compiler made them.
             unsafe {
                 let raw = self.raw(index);
-                let item = raw.item(index, follow)?;
+                let mut item = raw.item(index, follow)?;
+                if item.has(MapFlags::PTR_AND_OBJ) {
+                    super::descriptor::note(&mut item, out, construct);
+                }
                 let mapper = if self.mappers.is_null() { None } else { *self.mappers.add(index) };
                 match mapper {
                     _ if item.has(MapFlags::NON_CONTIG) => {
@@ -133,9 +136,6 @@ impl Arrays {
                     }
                     Some(mapper) if item.is_sized_data() => {
                         expand_mapper(mapper, raw, item, follow, out)?
-                    }
-                    _ if follow && super::descriptor::has_gaps(&item, out) => {
-                        out.push(MapItem { flags: item.flags | MapFlags::HAS_GAPS, ..item })
                     }
                     _ => out.push(item),
                 }

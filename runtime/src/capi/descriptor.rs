@@ -1,6 +1,7 @@
-//! Flang's descriptors of arrays. It maps an array's elements as if they lay side by side and in order.
+//! Recognises the items by which flang maps an array that has a descriptor.
 
-use crate::mapping::MapItem;
+use crate::base::address::POINTER_BYTES;
+use crate::mapping::{Construct, MapFlags, MapItem};
 
 /// ISO_Fortran_binding.h's `CFI_cdesc_t`, which its dimensions follow.
 #[repr(C)]
@@ -20,37 +21,46 @@ struct Dimension {
 }
 
 const VERSION: i32 = 20240719;
-/// Flang puts the descriptor's own item this many before that of the elements.
-const DISTANCE: usize = 4;
 
-/// Whether `item` has the elements of a section such as `a(1:n:3)` or `a(n:1:-1)`.
+/// If `elements` follows the items of its array's descriptor, flags those. Flang maps the elements as if
+/// they lay side by side and in order, so a section such as `a(1:n:3)` gets a flag too.
 ///
 /// # Safety
 /// The ranges of the `earlier` items of its construct can be read.
 #[inline]
-pub unsafe fn has_gaps(item: &MapItem, earlier: &[MapItem]) -> bool {
-    let Some(whole) = earlier.len().checked_sub(DISTANCE).map(|at| earlier[at].range) else {
-        return false;
+pub unsafe fn note(elements: &mut MapItem, earlier: &mut [MapItem], construct: Construct) {
+    // They are the whole, the parts before and after its address, and the address. An update has no
+    // empty part. Nor has a component, whose descriptor is left to its parent's rules.
+    let count = if construct == Construct::Update { 3 } else { 4 };
+    let Some(parts) = earlier.len().checked_sub(count).map(|first| &mut earlier[first..]) else {
+        return;
     };
-    let Some(rest) = (whole.bytes() as usize).checked_sub(size_of::<Header>()) else {
-        return false;
-    };
-    if item.pointer.is_empty() || whole.begin != item.pointer.begin || !item.is_sized_data() {
-        return false;
+    let (whole, address) = (parts[0].range, parts[count - 1].range);
+    let Some(rest) = (whole.bytes() as usize).checked_sub(size_of::<Header>()) else { return };
+    let is_part = |it: &MapItem| it.pointer.is_empty() && whole.contains(it.range);
+    if address.begin != whole.begin
+        || address.bytes() != POINTER_BYTES
+        || !parts.iter().all(is_part)
+    {
+        return;
     }
     let start = whole.begin.pointer::<Header>();
     // SAFETY: the caller promises the range, which is long enough for a header.
     let header = unsafe { start.read_unaligned() };
     let rank = usize::from(header.rank);
     if header.version != VERSION || rank * size_of::<Dimension>() > rest {
-        return false;
+        return;
+    }
+    for part in parts {
+        part.flags = (part.flags | MapFlags::DESCRIPTOR) - MapFlags::PRESENT;
     }
     let mut packed = header.element_bytes;
-    (0..rank).any(|side| {
+    let has_gaps = (0..rank).any(|side| {
         // SAFETY: the range is long enough for these too.
         let it = unsafe { start.add(1).cast::<Dimension>().add(side).read_unaligned() };
         let expected = packed;
         packed = expected.wrapping_mul(it.extent);
         it.extent > 1 && it.stride != expected
-    })
+    });
+    elements.flags.set(MapFlags::HAS_GAPS, has_gaps && elements.is_sized_data());
 }

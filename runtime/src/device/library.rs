@@ -10,7 +10,7 @@ use ompzc_loader::Memory;
 use ompzc_loader::descriptor::Descriptor;
 use ompzc_loader::entry::{Entry, EntryKind, Requirements, requirements};
 use ompzc_loader::format::ImageFormat;
-use ompzc_loader::opencl_image::{Image, Parameter, Variant};
+use ompzc_loader::opencl_image::{Image, Parameter, Unpacked, Variant};
 use ompzc_loader::producer::compilers_of;
 use ompzc_plugin_api::ImageKind;
 use std::sync::OnceLock;
@@ -30,7 +30,7 @@ pub struct Library {
     pub references: HashMap<HostAddr, DeviceAddr>,
     /// Under `requires unified_shared_memory`, the variables that those pointers lead to.
     pub unified_globals: Vec<UnifiedGlobal>,
-    /// By kernel name. Few programs need it, so it is read from the opencl image at first use.
+    /// By kernel name. It is read from the opencl image at first use.
     access: OnceLock<HashMap<String, Access>>,
     regions_for_native: OnceLock<Vec<String>>,
     compilers: OnceLock<Vec<u32>>,
@@ -54,6 +54,7 @@ pub(super) struct Access {
     pub is_pointer: Vec<bool>,
     /// For each parameter: nothing depends on its value after the launch. May be empty.
     pub confined: Vec<bool>,
+    pub descriptors: Vec<Unpacked>,
     pub uses_globals: bool,
     /// It follows addresses that it finds in memory, or makes from integers.
     pub follows_stored_pointers: bool,
@@ -156,6 +157,7 @@ impl Library {
         let access = Access {
             is_pointer,
             confined: vec![true],
+            descriptors: Vec::new(),
             uses_globals: false,
             follows_stored_pointers: false,
             reports: false,
@@ -193,6 +195,7 @@ impl Library {
                         .map(|it| *it == Parameter::Pointer)
                         .collect(),
                     confined: kernel.confined.clone(),
+                    descriptors: kernel.descriptors.clone(),
                     uses_globals: any(|it| it.uses_globals),
                     follows_stored_pointers: any(|it| it.stored_pointers),
                     reports: any(|it| it.scratch.is_some_and(|needs| needs.reports)),

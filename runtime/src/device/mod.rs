@@ -4,6 +4,7 @@ mod backlog;
 mod catalog;
 mod context;
 pub mod copies;
+mod descriptors;
 mod duplicates;
 mod exclusive;
 mod executor;

@@ -4,6 +4,7 @@
 //! its work unlocked. It never waits for that work itself. The executor does, and then resumes it.
 
 use super::context::Device;
+use super::descriptors;
 use super::exclusive::Exclusion;
 use super::inspection::{self, checkpoint};
 use super::kernel::LoadedKernel;
@@ -199,6 +200,7 @@ impl Submission {
     #[inline(always)]
     unsafe fn start_data(&mut self, action: Action, work: &mut Workspace) -> Result<()> {
         let mut state = self.device.state.lock();
+        descriptors::leave_out(&mut work.items, &state.table, matches!(action, Action::Update(_)));
         self.wait_for_entries(&mut state, &work.items)?;
         match action {
             Action::ExitData => {
@@ -226,9 +228,13 @@ impl Submission {
     ) -> Result<()> {
         let (device, in_team) = (self.device, nowait || libomp::in_team());
         let mut state = device.state.lock();
-        self.wait_for_entries(&mut state, &work.items)?;
         let kernel = state.catalog.kernel(id, device.description.number)?;
-        let access = state.sharing.imports.and_then(|_| kernel.access());
+        let access = kernel.access();
+        if let Some(all) = access.map(|it| &it.descriptors).filter(|it| !it.is_empty()) {
+            // SAFETY: the caller of `start` promised the items.
+            unsafe { descriptors::unpack(&mut work.items, all, &state.table) };
+        }
+        self.wait_for_entries(&mut state, &work.items)?;
         let confined = access.map_or(&[][..], |access| &access.confined);
         self.clear_imports_away(&mut state, work, confined)?;
         // SAFETY: the caller of `start` promised the items.

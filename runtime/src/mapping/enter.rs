@@ -42,13 +42,9 @@ impl Table {
 
     /// Such a section is right only in the host's own memory, or inside an earlier mapping.
     fn refuse_gaps(&self, items: &[MapItem], plan: &Plan) -> Result<(), MapError> {
-        for pending in &plan.attaches {
-            let (item, target) =
-                (&items[pending.item as usize], pending.target.map(|id| &self[id]));
-            if item.has(MapFlags::HAS_GAPS)
-                && target
-                    .is_some_and(|it| it.is(ConstructFlags::NEW) && it.storage != Storage::Shared)
-            {
+        let is_new_copy = |it: &Entry| it.is(ConstructFlags::NEW) && it.storage != Storage::Shared;
+        for (item, id) in items.iter().zip(&plan.resolved) {
+            if item.has(MapFlags::HAS_GAPS) && id.is_some_and(|id| is_new_copy(&self[id])) {
                 return Err(MapError::NotContiguous { name: item.name });
             }
         }

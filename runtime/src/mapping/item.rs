@@ -45,6 +45,8 @@ bitflags::bitflags! {
         const NULLIFY = 0x8000;
         /// Our own: the range is not where the elements of this Fortran section lie.
         const HAS_GAPS = 1 << 40;
+        /// Our own: this is all or part of the descriptor of a Fortran array.
+        const DESCRIPTOR = 1 << 41;
         const NON_CONTIG = 1 << 44;
     }
 }

@@ -11,3 +11,12 @@ subroutine total(sums, z)
     end do
   end do
 end subroutine
+
+subroutine clear(cells)
+  real :: cells(:)
+
+  !$omp target teams distribute parallel do
+  do i = 1, 9
+    cells(i) = 0
+  end do
+end subroutine

@@ -6,6 +6,7 @@ use super::source::{assert_is_opencl_1_2, gpu_variant, region_of};
 use super::{inspect, kernels};
 use ompzc_loader::opencl_image::Shape;
 use ompzc_tests::{Driver, MODES, Program, drivers, repository};
+use std::collections::BTreeSet;
 
 fn built(name: &str, flags: &[&str]) -> Program {
     kernels(format!("fortran/{name}.f90")).flags(flags).build()
@@ -59,6 +60,39 @@ fn an_unoptimised_build_runs_from_either_image() {
 }
 
 #[test]
+fn descriptors_stay_off_the_device_and_out_of_the_trace() {
+    let program = built("descriptors", &["-O2", "-g"]);
+    let run = || program.run().driver(Driver::quickest());
+    let imported = run().pose("integrated").finish();
+    imported.assert_passed().assert_ran_on("opencl", "opencl").assert_posed_as("integrated");
+    assert!(imported.real_transfers().iter().all(|it| it["name"] == "total"));
+
+    let copied = run().pose("discrete").env("OMPZC_MEMORY", "buffer").finish();
+    copied.assert_passed().assert_ran_on("opencl", "opencl");
+    let describe = |it: &serde_json::Value| {
+        let line =
+            it["location"].as_str().unwrap().rsplit_once("fortran/descriptors.f90:").unwrap();
+        format!("{} {} {}", it["name"].as_str().unwrap(), line.1, it["bytes"])
+    };
+    assert_eq!(
+        Vec::from_iter(copied.real_transfers().into_iter().map(describe)),
+        ["heat 31 2097152", "old 31 2097152", "total 10 8", "total 10 8", "heat 44 2097152"]
+    );
+    let names = copied.events("map").into_iter().map(|it| it["name"].as_str().unwrap());
+    assert_eq!(BTreeSet::from_iter(names), ["heat", "new", "old", "source", "total"].into());
+}
+
+#[test]
+fn faults_of_flang_are_mended() {
+    let program = built("mended", &["-O2"]);
+    for zero_copy in [true, false] {
+        program.run().passes_as_kernels(Driver::quickest(), zero_copy);
+    }
+    let outcome = program.run().env("OMP_TARGET_OFFLOAD", "disabled").finish();
+    assert!(outcome.assert_passed().events("launch").is_empty());
+}
+
+#[test]
 fn loops_need_no_directive() {
     let flags = ["-O2", "-stdpar=gpu", "-fopenmp-version=60"];
     passes_on(one_of_each(), &built("implicit", &flags), &[]);
@@ -75,6 +109,11 @@ fn fortran_and_c_share_an_image_through_libraries() {
         programs.display()
     ));
     project.launches("./a.out", "opencl");
+    project.build(
+        "ompzc-fc -fPIC -module modules -c mixed.f -o half.o; ompzc-cc -fPIC -c mixed.c
+         ompzc-fc -shared half.o mixed.o -o libwhole.so; ompzc-fc -L. -lwhole -Wl,-rpath,$PWD",
+    );
+    project.launches("./a.out", "opencl");
 }
 
 #[test]
@@ -89,12 +128,16 @@ fn cmake_builds_the_example() {
 #[test]
 fn what_cannot_be_done_is_named() {
     let project = Project::new();
-    let source = "real :: x\n!$omp target\nread *, x\n!$omp end target\nend\n";
-    std::fs::write(project.path("read.f90"), source).unwrap();
-    let source = "s = 0\ndo concurrent (i = 1:9) reduce(+:s)\ns = s + i\nend do\nprint *, s\nend\n";
-    std::fs::write(project.path("sum.f90"), source).unwrap();
-    let source = "real :: a(9)\n!$omp target update to(a(1:9:2))\nend\n";
-    std::fs::write(project.path("step.f90"), source).unwrap();
+    for (name, source) in [
+        ("read", "real :: x\n!$omp target\nread *, x\n!$omp end target"),
+        ("sum", "s = 0\ndo concurrent (i = 1:9) reduce(+:s)\ns = s + i\nend do\nprint *, s"),
+        ("step", "real :: a(9)\n!$omp target update to(a(1:9:2))"),
+        ("plane", "subroutine s(a)\nreal :: a(:, :, :)\n!$omp target update to(a(:, 2, 3))"),
+        ("common", "common /b/ s, a(4)\n!$omp target\na(2) = s\n!$omp end target"),
+        ("text", "character(4) :: word\n!$omp target\nword = 'cold'\n!$omp end target"),
+    ] {
+        std::fs::write(project.path(&format!("{name}.f90")), format!("{source}\nend\n")).unwrap();
+    }
     for (script, message) in [
         (
             "ompzc-fc read.f90",
@@ -102,6 +145,9 @@ fn what_cannot_be_done_is_named() {
         ),
         ("ompzc-fc -stdpar sum.f90", "its result would be lost"),
         ("ompzc-fc -c step.f90", "stride cannot be specified"),
+        ("ompzc-fc -c plane.f90", "would map the wrong elements for `a(:,2,3)`"),
+        ("ompzc-fc -c common.f90", "wrong part of the common block `b`"),
+        ("ompzc-fc -g -c text.f90", "would pass `word` by value"),
         ("OMPZC_FLANG=absent ompzc-fc read.f90", "install flang-22"),
         ("OMPZC_FLANG=clang-19 ompzc-fc read.f90", "is version 19"),
     ] {

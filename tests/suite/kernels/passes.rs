@@ -12,9 +12,10 @@ use std::path::Path;
 use std::process::Command;
 
 /// A dump, the functions to show from it, and their lines to show.
-const EXCERPTS: [(&str, &str, &str); 47] = [
+const EXCERPTS: [(&str, &str, &str); 48] = [
     ("common-symbols", "^nest(_clang)?$", "call"),
     ("common-flang-constructs", "^total_.*omp_par", "@ompzc|__kmpc_.*loop|num_threads"),
+    ("common-flang-descriptors", "^clear_", "call .*(clear_|@ompzc)|store i64"),
     ("common-flang-originals", r"^total_.*omp_par\.5$", "load i64, ptr %_$"),
     ("common-flang-library", "^total_.*omp_par$", "@cexp"),
     ("common-flang-printing", "^total_.*omp_par$", "printf|Fortran"),

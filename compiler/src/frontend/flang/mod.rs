@@ -6,6 +6,8 @@
 pub mod arrays;
 pub mod constructs;
 mod contexts;
+pub mod descriptors;
+pub mod host;
 pub mod library;
 pub mod objects;
 pub mod printing;

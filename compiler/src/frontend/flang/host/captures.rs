@@ -1,0 +1,91 @@
+//! The variables of a region that flang passes wrongly: characters, and members of common blocks.
+
+use super::construct::Construct;
+use crate::Refusal;
+use crate::analysis::calls::functions_mentioned_by;
+use crate::llvm::{Builder, Function, Instruction, Opcode, Value, Variable};
+
+pub fn mend(construct: &Construct) -> Result<(), Refusal> {
+    let Some(body) = construct.fallback.and_then(Instruction::callee) else { return Ok(()) };
+    let refuse = |why: String| Err(Refusal::new(why).at(construct.call));
+    let mut members = Vec::new();
+    for (item, parameter) in construct.parameters() {
+        let Some(base) = construct.items[item].base.map(|it| it.operand(0)) else { continue };
+        let by_value = ByValue::behind(base);
+        if let Some((it, length)) = by_value.and_then(|it| Some((it, it.characters()?))) {
+            if length > ByValue::BYTES || is_assigned(parameter) {
+                let name = construct.name(item).map(|[_, it, _]| it).filter(|it| it != "unknown");
+                let name = name.map_or("a `character` variable".into(), |it| format!("`{it}`"));
+                return refuse(format!(
+                    "flang would pass {name} by value, and lose its text; name it in a `map` clause"
+                ));
+            }
+            // Flang passes only the first character.
+            Builder::after(it.store).copy(it.store.operand(1), it.variable, length, 1);
+        }
+        members.extend(place_in_common_block(by_value.map_or(base, |it| it.variable), body));
+    }
+    match members.iter().find(|&&(block, _)| is_misaddressed(block, &members, body)) {
+        Some((block, _)) => refuse(format!(
+            "flang would use the wrong part of the common block `{}`; move its variables to a module",
+            block.name().trim_end_matches('_')
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Flang passes a small value as a pointer, which it reads from where it has stored the value.
+#[derive(Clone, Copy)]
+struct ByValue {
+    variable: Value,
+    store: Instruction,
+}
+
+impl ByValue {
+    const BYTES: u64 = 8;
+
+    fn behind(argument: Value) -> Option<Self> {
+        let slot = argument.made_by(Opcode::Load)?.operand(0);
+        let slot = Some(slot).filter(|it| it.name().starts_with(".casted"))?;
+        let store = slot.using_instructions().into_iter().find(|it| it.is(&[Opcode::Store]))?;
+        Some(Self { variable: store.operand(0).made_by(Opcode::Load)?.operand(0), store })
+    }
+
+    /// Its length, if it is a `character` variable.
+    fn characters(self) -> Option<u64> {
+        let local = self.variable.made_by(Opcode::Alloca).map(Instruction::allocated_type);
+        let global = self.variable.as_variable().filter(|it| !it.is_common_block());
+        let ty = local.or(global.map(|it| it.value_type()))?;
+        ty.member_count().filter(|_| ty.to_string().ends_with(" x i8]"))
+    }
+}
+
+fn is_assigned(parameter: Value) -> bool {
+    parameter.using_instructions().into_iter().any(|user| match user.opcode() {
+        Opcode::GetElementPtr => is_assigned(*user),
+        Opcode::Store => user.operand(1) == parameter,
+        _ => user.llvm_intrinsic().is_some() && user.operand(0) == parameter,
+    })
+}
+
+fn place_in_common_block(address: Value, body: Function) -> Option<(Variable, i64)> {
+    let block = address.base().as_variable().filter(|it| it.is_common_block())?;
+    Some((block, if *block == address { 0 } else { body.module().steps_of(address).constant }))
+}
+
+/// Flang puts each member's argument in place of its constant address. It misses the addresses that it
+/// has folded, as for `a(2)`: those stay the block's, or become offsets from its first member.
+fn is_misaddressed(block: Variable, members: &[(Variable, i64)], body: Function) -> bool {
+    let offsets = || members.iter().filter(|it| it.0 == block).map(|it| it.1);
+    let second = offsets().filter(|&it| it > 0).min().filter(|_| offsets().any(|it| it == 0));
+    let own =
+        functions_mentioned_by(body).into_iter().filter(|it| it.name().starts_with(&body.name()));
+    own.chain([body]).flat_map(Function::instructions).any(|it| {
+        let is_in_bytes = it.is(&[Opcode::GetElementPtr]) && it.indexed_type().bits() == Some(8);
+        let steps = is_in_bytes.then(|| body.module().steps_of(*it).constant);
+        let passes_first = second
+            .zip(steps)
+            .is_some_and(|(second, offset)| (second..block.bytes() as i64).contains(&offset));
+        passes_first || it.operands().into_iter().any(|it| it.is_constant() && it.base() == *block)
+    })
+}

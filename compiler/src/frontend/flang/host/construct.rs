@@ -1,0 +1,114 @@
+//! A call of the runtime for a construct, and the parallel arrays that describe its items.
+
+use crate::llvm::{Function, Instruction, Module, Opcode, Type, Value, Variable};
+
+pub const TARGET_PARAM: u64 = 0x20;
+pub const RETURN_PARAM: u64 = 0x40;
+pub const PTR_AND_OBJ: u64 = 0x10;
+const MEMBER_OF_SHIFT: u32 = 48;
+
+pub struct Construct {
+    pub call: Instruction,
+    pub names: Option<Variable>,
+    pub items: Vec<Item>,
+    /// The call that runs a target region on the host instead.
+    pub fallback: Option<Instruction>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Item {
+    pub flags: u64,
+    /// The stores that fill its places in the arrays.
+    pub base: Option<Instruction>,
+    pub begin: Option<Instruction>,
+}
+
+impl Item {
+    pub fn parent(self) -> Option<usize> {
+        ((self.flags >> MEMBER_OF_SHIFT) as usize).checked_sub(1)
+    }
+}
+
+impl Construct {
+    pub fn all_of(module: Module) -> Vec<Self> {
+        let functions = module.functions().into_iter();
+        let entries = functions.filter(|it| it.name().starts_with("__tgt_target_"));
+        entries.flat_map(Function::call_sites).filter_map(Self::of).collect()
+    }
+
+    fn of(call: Instruction) -> Option<Self> {
+        let is_region = call.calls("__tgt_target_kernel");
+        // The map types and the names follow each other, among the arguments or in their struct.
+        let array = |at: usize| match is_region {
+            true => store_to(call.operand(5), 32 + 8 * at as i64).map(|it| it.operand(0)),
+            false => call.arguments().get(6 + at).copied(),
+        };
+        let [types, names] = [0, 1].map(|at| array(at).and_then(Value::as_variable));
+        let [bases, begins] =
+            [".offload_baseptrs", ".offload_ptrs"].map(|it| array_before(call, it));
+        let item = |(flags, at): (Value, i64)| {
+            let [base, begin] = [bases, begins].map(|array| store_to(array?, at));
+            Some(Item { flags: flags.integer()?, base, begin })
+        };
+        let types = types.map(Variable::elements).unwrap_or_default();
+        let items = types.into_iter().zip((0..).step_by(8)).map(item).collect::<Option<_>>()?;
+        let fallback = is_region.then(|| fallback_of(call)).flatten();
+        Some(Self { call, names, items, fallback })
+    }
+
+    /// Its record `;file;text;line;column;;`, cut around the text.
+    pub fn name(&self, item: usize) -> Option<[String; 3]> {
+        let record = self.names?.initializer()?.member(item as u64)?.as_variable()?.text()?;
+        let mut fields = record.strip_suffix(";;")?.rsplitn(4, ';');
+        let (column, line, text, file) =
+            (fields.next()?, fields.next()?, fields.next()?, fields.next()?);
+        Some([format!("{file};"), text.into(), format!(";{line};{column};;")])
+    }
+
+    /// The items that are a kernel's arguments, each with the parameter that takes it on the host.
+    pub fn parameters(&self) -> Vec<(usize, Value)> {
+        let body = self.fallback.and_then(Instruction::callee);
+        let items = (0..self.items.len()).filter(|&it| self.items[it].flags & TARGET_PARAM != 0);
+        // The loop's bounds come first, and have no items.
+        items
+            .rev()
+            .zip(body.map(Function::parameters).unwrap_or_default().into_iter().rev())
+            .collect()
+    }
+}
+
+fn fallback_of(launch: Instruction) -> Option<Instruction> {
+    let id = launch.operand(4).name();
+    let name = id.strip_prefix('.')?.strip_suffix(".region_id")?;
+    let after = launch.block().successors().into_iter().flat_map(|it| it.instructions());
+    after.into_iter().find(|it| it.calls(name))
+}
+
+fn store_to(object: Value, offset: i64) -> Option<Instruction> {
+    let steps =
+        object.using_instructions().into_iter().filter(|it| it.is(&[Opcode::GetElementPtr]));
+    let places = steps.filter(|it| it.module().steps_of(**it).constant == offset);
+    let is_store = |it: &Instruction| it.is(&[Opcode::Store]) && it.operand(1).base() == object;
+    places.flat_map(|it| it.using_instructions()).find(is_store)
+}
+
+/// A `nowait` construct is called by a task, and fills its arrays where it makes that.
+fn array_before(call: Instruction, prefix: &str) -> Option<Value> {
+    let earlier = call.block().instructions().into_iter().take_while(|&it| it != call);
+    let objects = earlier.filter(|it| it.is(&[Opcode::GetElementPtr])).map(|it| it.base());
+    objects.filter(|it| it.name().starts_with(prefix)).last().or_else(|| {
+        let [proxy] = call.function().call_sites()[..] else { return None };
+        let mut users = proxy.function().using_instructions().into_iter();
+        array_before(users.find(|it| it.calls("__kmpc_omp_target_task_alloc"))?, prefix)
+    })
+}
+
+/// The type of the descriptor that starts at `address`, if it can be told.
+pub fn descriptor_type(address: Value) -> Option<Type> {
+    let ty = match address.opcode() {
+        Opcode::GetElementPtr => address.indexed_type(),
+        Opcode::Alloca => address.as_instruction()?.allocated_type(),
+        _ => address.as_variable()?.value_type(),
+    };
+    ty.is_descriptor().then_some(ty)
+}

@@ -1,0 +1,50 @@
+//! Gives the runtime each construct's line and each item's name, from the debug information.
+
+use super::construct::Construct;
+use crate::llvm::Instruction;
+
+/// What flang calls an item that is implicit, or only a part of an array.
+const UNKNOWN: &str = "unknown";
+
+pub fn complete(construct: &Construct) {
+    locate(construct.call);
+    let Some(array) = construct.names else { return };
+    let records: Vec<_> = (0..construct.items.len()).map(|it| construct.name(it)).collect();
+    let given = |item: usize| records[item].as_ref().map(|it| &it[1]).filter(|it| *it != UNKNOWN);
+    let mut names: Vec<_> = (0..records.len()).map(|it| given(it).cloned()).collect();
+    let body = construct.fallback.and_then(Instruction::callee);
+    let variables = body.map(|it| it.variables()).unwrap_or_default();
+    for (item, parameter) in construct.parameters() {
+        let variable = variables.iter().find(|it| it.0 == parameter);
+        // A type that is mapped only for some components goes by the first one's name.
+        let first = construct.items.get(item + 1).filter(|it| it.parent() == Some(item));
+        let component = first.and_then(|_| given(item + 1));
+        names[item] = given(item).or(component).or(variable.map(|it| &it.1)).cloned();
+    }
+    let mut addresses = array.elements();
+    for item in (0..names.len()).filter(|&it| given(it).is_none()) {
+        if construct.items[item].parent().is_some() {
+            names[item] = item.checked_sub(1).and_then(|previous| names[previous].clone());
+        }
+        if let Some(name) = &names[item] {
+            let record = match &records[item] {
+                Some([before, _, after]) => format!("{before}{name}{after}"),
+                None => name.clone(),
+            };
+            addresses[item] = construct.call.module().host_text(&record);
+        }
+    }
+    array.set_elements(&addresses);
+}
+
+/// Makes libomp's `ident_t`.
+fn locate(call: Instruction) {
+    const MADE_BY_COMPILER: u64 = 2;
+    let Some((file, line)) = call.position() else { return };
+    let module = call.module();
+    let record = format!(";{};{UNKNOWN};{line};1;;", file.display());
+    let numbers = [0, MADE_BY_COMPILER, 0, record.len() as u64];
+    let mut members = numbers.map(|it| module.integer(32).constant(it)).to_vec();
+    members.push(module.host_text(&record));
+    call.set_operand(0, module.host_structure(&members));
+}
