@@ -3,12 +3,15 @@
 use crate::run;
 use anyhow::{Context, Result};
 use ompzc_report::check::{Hazard, HazardKind, Message};
-use ompzc_report::printable;
+use ompzc_report::{hazard_blocks, paragraph, printable};
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fmt;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -63,7 +66,8 @@ impl Findings {
                 Message::Hazard(hazard) => findings.hazards.push(hazard),
             }
         }
-        // Ranks find the same things.
+        // Ranks find the same things, and scratch may turn out to be more than that.
+        findings.hazards.sort_by_key(|it| (it.looks_like_scratch, Reverse(it.differing_bytes)));
         let mut places = HashSet::new();
         findings.hazards.retain(|hazard| places.insert(hazard.place()));
         findings
@@ -90,23 +94,38 @@ impl Findings {
             self.launches,
             if self.launches == 1 { "" } else { "es" }
         );
-        match (self.hazards.len() + usize::from(self.difference.is_some()), self.doubt(status)) {
-            (0, Some(doubt)) => (Verdict::Unknown, format!("could not tell: {doubt}")),
-            (0, None) if self.unified == self.ended => {
+        let scratch = self.hazards.iter().filter(|it| it.looks_like_scratch).count();
+        let others = self.hazards.len() - scratch + usize::from(self.difference.is_some());
+        let places = |count| if count == 1 { "1 place".into() } else { format!("{count} places") };
+        let doubt = self.doubt(status);
+        let found = match (others, scratch) {
+            (0, 0) => return self.without_findings(doubt, &kernels),
+            (0, _) => {
+                "zero-copy changes the results only if the host reads what looks like scratch"
+                    .into()
+            }
+            (_, 0) => format!("zero-copy could change the results in {}", places(others)),
+            _ => format!(
+                "zero-copy could change the results in {}, and in {scratch} more if the host reads \
+                 what looks like scratch",
+                places(others)
+            ),
+        };
+        let more = doubt.map(|it| format!("; there may be more, as {it}")).unwrap_or_default();
+        (Verdict::Unsafe, format!("{found}{more}"))
+    }
+
+    fn without_findings(&self, doubt: Option<String>, kernels: &str) -> (Verdict, String) {
+        match doubt {
+            Some(doubt) if self.launches > 0 => {
+                (Verdict::Unknown, format!("could not tell: {doubt}. No hazard in its {kernels}"))
+            }
+            Some(doubt) => (Verdict::Unknown, format!("could not tell: {doubt}")),
+            None if self.unified == self.ended => {
                 let why = "it requires unified_shared_memory, so it shares whatever the setting";
                 (Verdict::Safe, format!("zero-copy makes no difference to this program: {why}"))
             }
-            (0, None) => (Verdict::Safe, format!("no hazard found in {kernels}")),
-            (count, doubt) => {
-                let places = if count == 1 { "1 place".into() } else { format!("{count} places") };
-                let more =
-                    doubt.map(|it| format!("; there may be more, as {it}")).unwrap_or_default();
-                let advice = "fix them, or run with OMPZC_ZERO_COPY=off";
-                (
-                    Verdict::Unsafe,
-                    format!("zero-copy could change the results in {places}{more}\n  {advice}"),
-                )
-            }
+            None => (Verdict::Safe, format!("no hazard found in {kernels}")),
         }
     }
 }
@@ -117,7 +136,7 @@ fn excuses(scratch: &str, hazard: &Hazard) -> bool {
     let (item, scratch) = (compact(hazard.name.as_deref().unwrap_or_default()), compact(scratch));
     let section = item.strip_prefix(&scratch).filter(|_| !scratch.is_empty());
     hazard.kind == HazardKind::DiscardedDeviceWrite
-        && section.is_some_and(|it| it.is_empty() || it.starts_with('['))
+        && section.is_some_and(|it| it.is_empty() || it.starts_with(['[', '(']))
 }
 
 pub fn check(arguments: &Arguments) -> ExitCode {
@@ -157,7 +176,9 @@ fn difference(copied: &Output, shared: &Output) -> Option<String> {
         lines.chain([Step::Ends(run.status)])
     });
     let (one, other) = with_copies.zip(with_zero_copy).find(|(one, other)| one != other)?;
-    Some(format!("The two runs differ:\n  with copies it {one}\n  with zero-copy it {other}"))
+    let [one, other] = [format!("with copies it {one}"), format!("with zero-copy it {other}")]
+        .map(|it| paragraph("  ", 4, &it));
+    Some(format!("The two runs differ:\n{one}\n{other}"))
 }
 
 fn run_checked(arguments: &Arguments) -> Result<Verdict> {
@@ -173,10 +194,15 @@ fn run_checked(arguments: &Arguments) -> Result<Verdict> {
         true => command.stdin(Stdio::null()),
         false => command.stdin(Stdio::inherit()).stdout(Stdio::inherit()),
     };
+    // Ctrl-C ends the program, and what has been found by then is still shown.
+    let interrupted = Arc::default();
+    signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::clone(&interrupted))?;
     let copied @ Output { status, .. } = finish(&mut command)?;
     let mut findings = Findings::read(&String::from_utf8_lossy(&std::fs::read(log.path())?));
     if arguments.compare {
         std::io::stdout().write_all(&copied.stdout)?;
+    }
+    if arguments.compare && !interrupted.load(Ordering::Relaxed) {
         let mut command = arguments.run.command()?;
         command.env("OMPZC_ZERO_COPY", "on").stdin(Stdio::null()).stderr(Stdio::null());
         command.env_remove("OMPZC_TRACE").env_remove("LIBOMPTARGET_PROFILE");
@@ -187,8 +213,8 @@ fn run_checked(arguments: &Arguments) -> Result<Verdict> {
 
     // The program's own output keeps stdout to itself.
     let mut out = std::io::stderr().lock();
-    for hazard in &findings.hazards {
-        writeln!(out, "{hazard}\n")?;
+    for block in hazard_blocks(&findings.hazards) {
+        writeln!(out, "{block}\n")?;
     }
     if let Some(difference) = &findings.difference {
         writeln!(out, "{difference}\n")?;
@@ -196,7 +222,10 @@ fn run_checked(arguments: &Arguments) -> Result<Verdict> {
     if findings.hazards.iter().any(|hazard| hazard.location.is_none()) {
         writeln!(out, "Compile with -g for names and lines.")?;
     }
-    writeln!(out, "ompzc check: {conclusion}")?;
+    writeln!(out, "{}", paragraph("ompzc check: ", 2, &conclusion))?;
+    if findings.hazards.iter().any(|it| !it.looks_like_scratch) || findings.difference.is_some() {
+        writeln!(out, "  fix them, or run with OMPZC_ZERO_COPY=off")?;
+    }
     if let Some(path) = &arguments.json {
         let json = serde_json::json!({
             "format": ompzc_report::FORMAT,

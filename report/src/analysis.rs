@@ -1,14 +1,13 @@
 //! Turns traces into a report, one event at a time.
 
+use crate::advice::Occasion;
+use crate::constructs::Constructs;
 use crate::timeline::{Activity, Timeline};
 use crate::trace::{self, Event, Fields, Header, TraceError, as_str};
 use crate::units::counted;
 use crate::waste::{Copy, Finder, Range};
 use crate::{Direction, Report, RunningTotals, VariableId};
 use std::io::Read;
-
-/// How the `reason` of a copy starts when a mapping's start or end made it.
-const MAPPING_OCCASIONS: [&str; 2] = ["new mapping", "last reference"];
 
 /// The process whose events are being read.
 #[derive(Default)]
@@ -25,6 +24,7 @@ struct Process {
 pub struct Analysis {
     totals: RunningTotals,
     finder: Finder,
+    constructs: Constructs,
     timeline: Timeline,
     process: Process,
     warnings: Vec<String>,
@@ -45,7 +45,7 @@ impl Analysis {
 
     pub fn finish(mut self) -> (Report, Timeline) {
         self.timeline.name_rows(&self.totals);
-        let waste = self.finder.into_findings(self.totals.variables());
+        let waste = self.finder.into_findings(self.totals.variables(), &self.constructs);
         (Report { waste, warnings: self.warnings, ..self.totals.into_report() }, self.timeline)
     }
 
@@ -67,16 +67,31 @@ impl Analysis {
             Event::Launch { kernel } => {
                 let kernel = self.totals.kernel(kernel, location);
                 self.totals.add_launches(kernel, 1, 0);
+                if let Some(shape) = as_str(&fields.shape) {
+                    self.totals.layouts(kernel).add(shape, fields.teams, fields.threads);
+                }
+                self.constructs.note(location, |seen| seen.launch = true);
             }
+            Event::Build { kernel } => {
+                self.totals.add_build(kernel, fields.cached, fields.duration_ns);
+            }
+            Event::Chore(chore) => self.totals.add_chore(chore, fields.duration_ns),
             Event::Ran { kernel } => {
                 let kernel = self.totals.kernel(kernel, location);
                 self.totals.add_launches(kernel, 0, fields.duration_ns);
                 self.timeline.add(Activity::Kernel(kernel), fields.start_ns, fields.duration_ns, 0);
                 self.finder.note_launch(fields.device);
             }
-            Event::NewMapping { bytes } => self.finder.note_instance(range_of(fields, bytes)),
-            Event::Unmap { bytes } if fields.removed => {
-                self.finder.note_removal(range_of(fields, bytes));
+            Event::Map => self.constructs.note(location, |seen| seen.map = true),
+            Event::NewMapping { bytes } => {
+                self.constructs.note(location, |seen| seen.map = true);
+                self.finder.note_instance(range_of(fields, bytes));
+            }
+            Event::Unmap { bytes } => {
+                self.constructs.note(location, |seen| seen.unmap = true);
+                if fields.removed {
+                    self.finder.note_removal(range_of(fields, bytes));
+                }
             }
             Event::Pool(pool) => self.totals.add_pool(pool),
             Event::Error { message } => self.process.error = Some(message),
@@ -84,7 +99,7 @@ impl Analysis {
             Event::Unknown { kind } => {
                 self.process.unknown.get_or_insert_with(|| (kind.into(), 0)).1 += 1
             }
-            Event::Unmap { .. } | Event::Other => {}
+            Event::Other => {}
         }
     }
 
@@ -104,9 +119,8 @@ impl Analysis {
         self.timeline.add(activity, fields.start_ns, nanoseconds, bytes);
         // Only copies of mapped data have a digest.
         if let Some(Ok(digest)) = as_str(&fields.digest).map(|it| u64::from_str_radix(it, 16)) {
-            let reason = as_str(&fields.reason).unwrap_or_default();
-            let by_mapping = MAPPING_OCCASIONS.iter().any(|it| reason.starts_with(it));
-            let copy = Copy { variable, direction, nanoseconds, digest, by_mapping };
+            let occasion = Occasion::of(as_str(&fields.reason).unwrap_or_default());
+            let copy = Copy { variable, direction, nanoseconds, digest, occasion };
             self.finder.note_copy(range_of(fields, bytes), copy);
         }
     }

@@ -1,9 +1,7 @@
-//! What a checked process tells `ompzc check`, and how a finding is worded.
+//! What a checked process tells `ompzc check`.
 
-use crate::text::known_or;
-use crate::units::counted;
+use crate::Construct;
 use serde::{Deserialize, Serialize};
-use std::fmt;
 
 /// One line of the file that `OMPZC_CHECK` names. All processes of a run append to it.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -38,9 +36,19 @@ pub struct Hazard {
     pub name: Option<String>,
     /// The construct at which the two kinds of storage part ways.
     pub location: Option<String>,
+    /// Which directive that is. `None` at exit, and for a data construct without `-g`.
+    pub construct: Option<Construct>,
+    /// It was still mapped when the program exited.
+    #[serde(default)]
+    pub at_exit: bool,
     pub mapped_at: Option<String>,
     /// The last kernel before that construct that could reach the data.
     pub kernel_at: Option<String>,
+    /// The last kernel that is known to write it.
+    pub written_at: Option<String>,
+    /// A discarded write to data that the host shows no sign of using.
+    #[serde(default)]
+    pub looks_like_scratch: bool,
     /// The size of the named data, from whose start the offsets count.
     pub mapped_bytes: u64,
     pub first_byte: u64,
@@ -58,53 +66,5 @@ impl Hazard {
         // Without `-g`, only sizes tell variables apart.
         let size = self.name.is_none().then_some(self.mapped_bytes);
         Place(self.kind, self.name.clone(), self.location.clone(), size)
-    }
-}
-
-impl HazardKind {
-    /// What happens, what sharing would make of it, and the fix.
-    fn words(self) -> [&'static str; 3] {
-        match self {
-            Self::DiscardedDeviceWrite => [
-                "is written on the device and never copied back",
-                "the host's own data would change",
-                "map it `from` or `tofrom` to keep the result, or work on a `firstprivate` copy; if the \
-                 host never reads it again, say so with --scratch",
-            ],
-            Self::UnsentHostWrite => [
-                "was written on the host, and this kernel runs without an update",
-                "the kernel would see the new values",
-                "put `target update to` before the kernel; if it should see the old values, write the \
-                 new ones to another array",
-            ],
-            Self::OverwrittenHostWrite => [
-                "is copied to the host over newer host data",
-                "the host would keep what it wrote",
-                "send the host's write with `target update to`, or copy back only what the device wrote",
-            ],
-            Self::OverwrittenDeviceWrite => [
-                "is copied to the device over newer device data",
-                "the device would keep what it wrote",
-                "fetch the device's write with `target update from` first; to reset the data, write \
-                 it again or keep the original in another array",
-            ],
-        }
-    }
-}
-
-impl fmt::Display for Hazard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [problem, outcome, fix] = self.kind.words();
-        let (location, name) = (known_or(&self.location, "?"), known_or(&self.name, "a variable"));
-        writeln!(f, "{location}: {name} {problem}")?;
-        let (first, last, all) = (self.first_byte, self.last_byte, self.mapped_bytes);
-        let differing = counted(self.differing_bytes, "differs", "differ");
-        write!(f, "  bytes {first} to {last} of {all} ({differing})")?;
-        for (what, place) in [("mapped", &self.mapped_at), ("last kernel", &self.kernel_at)] {
-            if place.is_some() && *place != self.location {
-                write!(f, "; {what} at {}", known_or(place, ""))?;
-            }
-        }
-        write!(f, "\n  with zero-copy: {outcome}\n  fix: {fix}")
     }
 }

@@ -1,6 +1,7 @@
 //! A finished report. Its fields are those of `ompzc report --json`.
 
 use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Direction {
@@ -35,6 +36,42 @@ pub struct Totals {
     pub flow: Flow,
     pub launches: u64,
     pub kernel_ns: u64,
+    /// How often a launch waited for its kernel's code, and how often the cache had that.
+    pub builds: u64,
+    pub cached_builds: u64,
+    pub build_ns: u64,
+    pub chore_ns: BTreeMap<Chore, u64>,
+}
+
+/// What takes time in the runtime or the driver, and is no copy, kernel or build.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Chore {
+    FindDevices,
+    OpenDevice,
+    LoadImage,
+    Allocate,
+    Free,
+    /// Making or dropping an import of the host's pages.
+    Import,
+    /// From a later version.
+    #[serde(other)]
+    Other,
+}
+
+/// A directive as the program has it. Compilers pass `target data` as an enter and an exit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Construct {
+    #[serde(rename = "target")]
+    Target,
+    #[serde(rename = "target data")]
+    TargetData,
+    #[serde(rename = "target enter data")]
+    EnterData,
+    #[serde(rename = "target exit data")]
+    ExitData,
+    #[serde(rename = "target update")]
+    Update,
 }
 
 /// Transfers, added up.
@@ -106,6 +143,46 @@ pub struct Kernel {
     pub location: Option<String>,
     pub launches: u64,
     pub kernel_ns: u64,
+    /// Its part of the time of all kernels, from 0 to 1.
+    pub share: f64,
+    pub build_ns: u64,
+    #[serde(flatten)]
+    pub layouts: Layouts,
+}
+
+/// What a kernel's launches were given. It is empty for a native kernel.
+#[derive(Debug, Default, PartialEq, Serialize)]
+pub struct Layouts {
+    pub shapes: BTreeSet<String>,
+    pub teams: Option<Extent>,
+    pub threads: Option<Extent>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Extent {
+    pub least: u64,
+    pub most: u64,
+}
+
+fn widen(extent: &mut Option<Extent>, Extent { least, most }: Extent) {
+    let old = extent.unwrap_or(Extent { least, most });
+    *extent = Some(Extent { least: old.least.min(least), most: old.most.max(most) });
+}
+
+impl Layouts {
+    pub fn add(&mut self, shape: &str, teams: u64, threads: u64) {
+        if !self.shapes.contains(shape) {
+            self.shapes.insert(shape.into());
+        }
+        widen(&mut self.teams, Extent { least: teams, most: teams });
+        widen(&mut self.threads, Extent { least: threads, most: threads });
+    }
+
+    pub fn absorb(&mut self, other: &Self) {
+        self.shapes.extend(other.shapes.iter().cloned());
+        other.teams.into_iter().for_each(|it| widen(&mut self.teams, it));
+        other.threads.into_iter().for_each(|it| widen(&mut self.threads, it));
+    }
 }
 
 /// Over several processes the counts are sums, and the peaks those of the largest.
@@ -135,6 +212,8 @@ pub struct Waste {
     pub kind: WasteKind,
     pub name: Option<String>,
     pub location: Option<String>,
+    /// The one at `location`, where the trace tells.
+    pub construct: Option<Construct>,
     /// The copies that the remedy would save.
     pub copies: u64,
     pub bytes: u64,

@@ -2,7 +2,8 @@
 
 use crate::model::add;
 use crate::{
-    Device, Direction, FORMAT, Kernel, Pool, Reason, Report, Totals, Variable, kernel_source,
+    Chore, Device, Direction, FORMAT, Kernel, Layouts, Pool, Reason, Report, Totals, Variable,
+    kernel_source,
 };
 use hashbrown::HashMap;
 use std::cmp::Reverse;
@@ -42,6 +43,10 @@ impl<T> Rows<T> {
 #[derive(Default)]
 pub struct RunningTotals {
     processes: u64,
+    /// Those that belong to no row.
+    totals: Totals,
+    /// By kernel. A build may be of code that is no region's, and so has no row.
+    build_ns: HashMap<String, u64>,
     devices: BTreeSet<Device>,
     variables: Rows<Variable>,
     kernels: Rows<Kernel>,
@@ -132,10 +137,25 @@ impl RunningTotals {
         add(&mut kernel.kernel_ns, nanoseconds);
     }
 
+    pub fn layouts(&mut self, id: KernelId) -> &mut Layouts {
+        &mut self.kernels.rows[id.0].layouts
+    }
+
+    pub fn add_build(&mut self, symbol: &str, cached: bool, nanoseconds: u64) {
+        self.totals.builds += 1;
+        self.totals.cached_builds += u64::from(cached);
+        add(&mut self.totals.build_ns, nanoseconds);
+        add(self.build_ns.entry_ref(symbol).or_default(), nanoseconds);
+    }
+
+    pub fn add_chore(&mut self, chore: Chore, nanoseconds: u64) {
+        add(self.totals.chore_ns.entry(chore).or_default(), nanoseconds);
+    }
+
     /// The order of the rows does not depend on the order in which they were added.
     pub fn into_report(self) -> Report {
         let (mut variables, mut kernels) = (self.variables.rows, self.kernels.rows);
-        let mut totals = Totals::default();
+        let mut totals = self.totals;
         for variable in &mut variables {
             totals.flow.absorb(&variable.flow);
             variable.reasons.sort_by_key(|it| Reverse((it.bytes, it.reason.clone())));
@@ -143,6 +163,10 @@ impl RunningTotals {
         for kernel in &kernels {
             add(&mut totals.launches, kernel.launches);
             add(&mut totals.kernel_ns, kernel.kernel_ns);
+        }
+        for kernel in &mut kernels {
+            kernel.share = kernel.kernel_ns as f64 / totals.kernel_ns.max(1) as f64;
+            kernel.build_ns = self.build_ns.get(&kernel.kernel).copied().unwrap_or(0);
         }
         variables.sort_by_cached_key(|it| {
             let size = Reverse((it.flow.copied_bytes(), it.flow.elided_bytes));

@@ -1,7 +1,7 @@
 //! Reads trace format 1, which `docs/trace.md` describes.
 
 use crate::lines::{Line, for_each_line};
-use crate::{Device, Direction, Pool};
+use crate::{Chore, Device, Direction, Pool};
 use serde::Deserialize;
 use std::borrow::Cow;
 use std::io::Read;
@@ -53,6 +53,12 @@ pub struct Fields<'a> {
     pub digest: Option<Text<'a>>,
     #[serde(borrow)]
     kernel: Option<Text<'a>>,
+    #[serde(borrow)]
+    pub shape: Option<Text<'a>>,
+    pub teams: u64,
+    pub threads: u64,
+    pub cached: bool,
+    chore: Option<Chore>,
     bytes: Option<u64>,
     direction: Option<Direction>,
     elided: Option<bool>,
@@ -91,6 +97,12 @@ pub enum Event<'a> {
     Ran {
         kernel: &'a str,
     },
+    Build {
+        kernel: &'a str,
+    },
+    Chore(Chore),
+    /// Of data that is present already.
+    Map,
     NewMapping {
         bytes: u64,
     },
@@ -109,8 +121,10 @@ pub enum Event<'a> {
     },
 }
 
-const USED_EVENTS: [&str; 10] =
-    ["header", "device", "transfer", "copied", "launch", "ran", "unmap", "pool", "error", "end"];
+const USED_EVENTS: [&str; 12] = [
+    "header", "device", "transfer", "copied", "launch", "ran", "build", "chore", "unmap", "pool",
+    "error", "end",
+];
 
 #[derive(Deserialize)]
 struct Kind {
@@ -155,11 +169,14 @@ fn event_of<'a>(fields: &'a Fields<'_>, line: &[u8]) -> serde_json::Result<Event
         "launch" => Event::Launch { kernel: kernel()? },
         "ran" => Event::Ran { kernel: kernel()? },
         "map" if fields.new => Event::NewMapping { bytes: bytes()? },
+        "map" => Event::Map,
+        "build" => Event::Build { kernel: kernel()? },
+        "chore" => Event::Chore(fields.chore.ok_or_else(|| missing("chore"))?),
         "unmap" => Event::Unmap { bytes: bytes()? },
         "pool" => Event::Pool(serde_json::from_slice(line)?),
         "error" => Event::Error { message: serde_json::from_slice::<Failure>(line)?.message },
         "end" => Event::End,
-        "image" | "map" | "attach" | "skip" | "fill" => Event::Other,
+        "image" | "attach" | "skip" | "fill" => Event::Other,
         kind => Event::Unknown { kind },
     })
 }

@@ -23,6 +23,14 @@ pub fn duration(nanoseconds: u64) -> String {
     scaled(nanoseconds, 1000.0, &["ns", "us", "ms", "s"])
 }
 
+pub fn percent(part: u64, whole: u64) -> String {
+    match part as f64 / whole as f64 * 100.0 {
+        _ if part == 0 => "-".into(),
+        ..0.5 => "<1%".into(),
+        share => format!("{share:.0}%"),
+    }
+}
+
 /// `1 copy`, `2 copies`.
 pub fn counted(count: u64, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })

@@ -2,6 +2,8 @@
 //!
 //! It follows each host range from one real copy to the next. Digests tell whether the bytes changed.
 
+use crate::advice::{self, Occasion};
+use crate::constructs::Constructs;
 use crate::model::add;
 use crate::{Direction, Variable, VariableId, Waste, WasteKind};
 use hashbrown::HashMap;
@@ -22,8 +24,7 @@ pub struct Copy {
     pub direction: Direction,
     pub nanoseconds: u64,
     pub digest: u64,
-    /// The start or the end of a mapping made it, rather than an update.
-    pub by_mapping: bool,
+    pub occasion: Occasion,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,8 +45,9 @@ struct History {
     instance: u64,
 }
 
-#[derive(Default)]
 struct Cost {
+    /// That of the first copy.
+    occasion: Occasion,
     copies: u64,
     bytes: u64,
     nanoseconds: u64,
@@ -56,7 +58,8 @@ struct Costs(HashMap<(WasteKind, VariableId), Cost>);
 
 impl Costs {
     fn charge(&mut self, kind: WasteKind, copy: &Copy, range: Range) {
-        let cost = self.0.entry((kind, copy.variable)).or_default();
+        let first = Cost { occasion: copy.occasion, copies: 0, bytes: 0, nanoseconds: 0 };
+        let cost = self.0.entry((kind, copy.variable)).or_insert(first);
         cost.copies += 1;
         add(&mut cost.bytes, range.bytes);
         add(&mut cost.nanoseconds, copy.nanoseconds);
@@ -86,7 +89,8 @@ impl History {
         let last = self.last?;
         let is_new = instance != self.instance;
         let unchanged = copy.digest == last.digest;
-        let again = copy.by_mapping && self.senders[copy.direction as usize] == Some(copy.variable);
+        let by_mapping = copy.occasion == Occasion::Mapping;
+        let again = by_mapping && self.senders[copy.direction as usize] == Some(copy.variable);
         match (last.direction, copy.direction) {
             (_, Direction::ToHost) if unchanged && bytes >= BULK_BYTES && !is_new => {
                 Some(WasteKind::ReturnedUnchanged)
@@ -95,7 +99,7 @@ impl History {
             _ if again && (unchanged || bytes >= BULK_BYTES) => Some(WasteKind::Remapped),
             _ if !unchanged => None,
             (Direction::ToHost, _) => Some(WasteKind::RoundTrip),
-            _ if copy.by_mapping || is_new => Some(WasteKind::Remapped),
+            _ if by_mapping || is_new => Some(WasteKind::Remapped),
             _ => Some(WasteKind::Resent),
         }
     }
@@ -168,45 +172,22 @@ impl Finder {
         self.launches.clear();
     }
 
-    pub fn into_findings(self, variables: &[Variable]) -> Vec<Waste> {
+    pub fn into_findings(self, variables: &[Variable], constructs: &Constructs) -> Vec<Waste> {
         let costs = self.costs.0.into_iter();
         let mut findings: Vec<_> = costs
             .filter(|((kind, _), cost)| *kind != WasteKind::Remapped || cost.copies >= LOOP_REPEATS)
-            .map(|((kind, id), Cost { copies, bytes, nanoseconds })| {
+            .map(|((kind, id), Cost { occasion, copies, bytes, nanoseconds: copy_ns })| {
                 let (name, location) =
                     (variables[id.0].name.clone(), variables[id.0].location.clone());
-                let (problem, remedy) = advice(kind);
-                Waste { kind, name, location, copies, bytes, copy_ns: nanoseconds, problem, remedy }
+                let construct = constructs.at(location.as_deref());
+                let (problem, remedy) =
+                    (advice::problem(kind), advice::remedy(kind, occasion, construct));
+                Waste { kind, name, location, construct, copies, bytes, copy_ns, problem, remedy }
             })
             .collect();
         findings.sort_by_cached_key(|it| {
             (Reverse(it.bytes), it.kind, it.location.clone(), it.name.clone())
         });
         findings
-    }
-}
-
-fn advice(kind: WasteKind) -> (&'static str, &'static str) {
-    match kind {
-        WasteKind::Remapped => (
-            "is mapped again at every step",
-            "map it once, with `target data` around the loop; use `target update` where the host needs it",
-        ),
-        WasteKind::Resent => (
-            "is sent again unchanged",
-            "send it only after the host has changed it, unless this resets what a kernel wrote",
-        ),
-        WasteKind::RoundTrip => (
-            "makes a round trip: it goes back to the device just as it came from there",
-            "leave it on the device, with one `target data` around both constructs",
-        ),
-        WasteKind::ReturnedUnchanged => (
-            "is copied back although the device did not change it",
-            "map it `to`, or drop the `target update from`",
-        ),
-        WasteKind::Unused => (
-            "is sent, but no kernel runs before it is replaced or dropped",
-            "map it `alloc`, or drop this transfer",
-        ),
     }
 }

@@ -71,6 +71,7 @@ function showOverview() {
     ["Elided", size(totals.elided_bytes), "--elided"],
     ["Time in copies", duration(totals.copy_ns), "--faint"],
     ["Time in kernels", duration(totals.kernel_ns), "--kernels"],
+    ...(totals.builds > 0 ? [["Time compiling", duration(totals.build_ns), "--faint"]] : []),
   ];
   for (const [title, value, colour] of cards) {
     const card = append(byId("totals"), "div");
@@ -108,9 +109,14 @@ byId("filter").addEventListener("input", (event) => variables.filter(event.targe
 new SortableTable("kernels", report.kernels, "No kernel ran.", [
   source("Kernel in", "function"),
   source("Line", "location"),
+  { title: "Shape", value: (row) => row.shapes.join(", ") || "–" },
+  { title: "Most teams", value: (row) => row.teams?.most ?? 0, show: String },
+  { title: "Most threads", value: (row) => row.threads?.most ?? 0, show: String },
   amount("Launches", "launches"),
   amount("Time", "kernel_ns", duration),
   { title: "Each", value: (row) => row.kernel_ns / Math.max(row.launches, 1), show: duration },
+  amount("Share", "share", (share) => `${(100 * share).toFixed(1)}%`),
+  amount("Compiling", "build_ns", duration),
 ]);
 new SortableTable("pools", report.pools, "No device memory was allocated.", [
   { title: "Device", value: (row) => String(row.device) },

@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::mapping::{Mapping, Step, StorageReason, Transfer, TransferReason};
 use crate::os::pages;
 use crate::pool::Placement;
-use crate::trace::{self, Event, Origin};
+use crate::trace::{self, Chore, Event, Origin};
 use ompzc_plugin_api::{Direction, ErrorKind};
 
 /// # Safety
@@ -26,7 +26,8 @@ pub(super) unsafe fn make(
         pages::is_writable(pages).then_some(()).ok_or(StorageReason::ReadOnly)?;
         // SAFETY: the table has given the pages to no other import. Each holds some of the entry's
         // data, which the program keeps while it is mapped.
-        let address = unsafe { device.driver.import(pages.begin.0, pages.bytes()) };
+        let import = || unsafe { device.driver.import(pages.begin.0, pages.bytes()) };
+        let address = trace::timed(Chore::Import, import);
         address.map(DeviceAddr).map_err(|_| StorageReason::ImportRefused)
     })
 }
@@ -34,7 +35,9 @@ pub(super) unsafe fn make(
 fn probe_once(device: &Device, state: &mut Locked<'_>) -> std::result::Result<(), StorageReason> {
     let is_real = match state.sharing.imports.and_then(|rules| rules.is_real) {
         Some(known) => known,
-        None => match MutexGuard::unlocked(state, || device.driver.check_imports()) {
+        None => match MutexGuard::unlocked(state, || {
+            trace::timed(Chore::Import, || device.driver.check_imports())
+        }) {
             Ok(()) => true,
             Err(cause) if cause.kind == ErrorKind::Unsupported => false,
             Err(_) => return Err(StorageReason::ImportRefused),

@@ -9,7 +9,7 @@ use crate::base::source::Name;
 use crate::mapping::Import;
 use crate::mapping::Table;
 use crate::pool::{self, Block, Placement, Pool};
-use crate::trace::{self, Event};
+use crate::trace::{self, Chore, Event};
 use ompzc_plugin_api::{self as api, Capabilities, ErrorKind, MemoryKind, client};
 
 // What `OMPZC_POOL_FILL` writes to a block when it is handed out, and when it comes back.
@@ -29,7 +29,7 @@ impl pool::Driver for Unlocking<'_, '_> {
 
     fn allocate(&mut self, bytes: u64) -> api::Result<DeviceAddr> {
         let allocate = || self.device.driver.allocate(MemoryKind::Device, bytes).map(DeviceAddr);
-        MutexGuard::unlocked(self.state, allocate)
+        MutexGuard::unlocked(self.state, || trace::timed(Chore::Allocate, allocate))
     }
 
     fn free_evicted(&mut self) {
@@ -45,7 +45,8 @@ fn free_evicted(device: &Device, state: &mut Locked<'_>) {
         for chunk in chunks {
             // A chunk that the driver will not take back is lost, and the program can go on.
             // SAFETY: the driver gave it, and its blocks were released only after their last use.
-            let _ = unsafe { device.driver.free(MemoryKind::Device, chunk.0) };
+            let free = || unsafe { device.driver.free(MemoryKind::Device, chunk.0) };
+            let _ = trace::timed(Chore::Free, free);
         }
     });
     state.freeing -= 1;
@@ -129,8 +130,8 @@ fn drop_ended_imports(device: &Device, state: &mut Locked<'_>) {
 /// No entry has the import any more, and no unfinished work uses it.
 pub(super) unsafe fn drop_import(device: &Device, state: &mut Locked<'_>, import: Import) {
     // SAFETY: the caller promises that it is unused.
-    let dropped =
-        MutexGuard::unlocked(state, || unsafe { device.driver.drop_import(import.address.0) });
+    let drop = || unsafe { device.driver.drop_import(import.address.0) };
+    let dropped = MutexGuard::unlocked(state, || trace::timed(Chore::Import, drop));
     // Pages that the driver may still have are never imported again.
     if dropped.is_ok() {
         state.table.release_pages(import.pages);
@@ -237,7 +238,8 @@ fn allocate_host_visible(device: &Device, kind: MemoryKind, bytes: u64) -> api::
     let is_coarse_grained = device.description.has(Capabilities::COARSE_GRAINED_HOST_VISIBLE);
     let kind =
         if is_coarse_grained && device.is_zero_copy_on() { MemoryKind::Shared } else { kind };
-    let address = retry_if_full(device, || device.driver.allocate(kind, bytes))?;
+    let allocate = || trace::timed(Chore::Allocate, || device.driver.allocate(kind, bytes));
+    let address = retry_if_full(device, allocate)?;
     let range = HostRange::new(HostAddr(address), bytes);
     device.state.lock().sharing.host_visible.insert(range.begin, (range.end, kind));
     Ok(address)
@@ -263,6 +265,6 @@ pub unsafe fn free(device: &Device, address: u64) -> Result<bool> {
     trace::emit(freed);
     // SAFETY: the plugin gave the block with this kind. The caller promises that its constructs have
     // ended, and none is deferred while a host-visible block exists.
-    let outcome = unsafe { device.driver.free(kind, address) };
+    let outcome = trace::timed(Chore::Free, || unsafe { device.driver.free(kind, address) });
     outcome.map(|()| true).map_err(|cause| device.description.failure("free a block", cause))
 }

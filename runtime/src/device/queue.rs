@@ -187,6 +187,7 @@ impl Queue {
         if sample.is_some() || trace::needs(Needs::STEPS) {
             let layout = (image == ImageKind::OpenCl).then(|| plan(&mut self.driver)).flatten();
             report_build(self.driver.device(), origin, kernel);
+            sample.zip(layout).inspect(|(sample, layout)| sample.record_layout(*layout));
             trace::emit(|| Event::Launch { origin, kernel, image, geometry, layout });
         }
         let begin =
@@ -288,6 +289,7 @@ pub(super) fn report_build(device: client::Device, origin: Origin, kernel: &str)
     let is_observed = trace::needs(Needs::STEPS) || trace::needs(Needs::COUNTS);
     let Some(build) = is_observed.then(|| device.take_build()).flatten() else { return 0 };
     let (cached, nanoseconds) = (build.is_cached(), build.duration_ns);
+    trace::account_for(nanoseconds);
     trace::announce(&Event::Build { origin, kernel, cached, nanoseconds });
     nanoseconds
 }

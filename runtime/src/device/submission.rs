@@ -102,7 +102,8 @@ impl Submission {
     pub fn new(device: &'static Device, request: &Request, work: &mut Workspace) -> Result<Self> {
         let (origin, construct) = (device.origin(request.location), request.action.construct());
         let began = trace::needs(Needs::STEPS).then(|| {
-            trace::announce(&Event::Construct { origin, construct, items: &work.items });
+            let (nowait, items) = (request.nowait, &work.items);
+            trace::announce(&Event::Construct { origin, construct, nowait, items });
             trace::now()
         });
         Ok(Self {
@@ -279,7 +280,7 @@ impl Submission {
             (self.origin, if in_team { Lifetime::Open } else { Lifetime::HostWaits });
         let queue = self.own_queue(queues, plan.moves_old_data)?;
         // SAFETY: the caller of `start` promised the items, and the entries are busy.
-        unsafe { run_inspected(queue, plan, origin, lifetime) }?;
+        unsafe { run_inspected(queue, plan, (origin, Construct::Target), lifetime) }?;
         if trace::needs(Needs::CHECKPOINTS) {
             checkpoint(queue, origin, Checkpoint::BeforeLaunch(items, translations))?;
         }
@@ -521,6 +522,7 @@ impl Submission {
         work: &mut Workspace,
     ) -> Result<()> {
         let (device, origin, plan) = (self.device, self.origin, &work.plan);
+        let place = (origin, self.construct);
         // SAFETY: the caller of `start` promised the items, and the plan's entries are locked.
         if unsafe { self.copy_under_lock(plan, &mut work.queues) }? {
             self.complete(state, work);
@@ -533,7 +535,7 @@ impl Submission {
         // SAFETY: the caller of `start` promised the items, and the entries are busy until this work
         // has ended. The backlog's queue stages what it reads, and later work comes behind it.
         let enqueue =
-            |queue: &mut Queue| unsafe { run_inspected(queue, plan, origin, Lifetime::Open) };
+            |queue: &mut Queue| unsafe { run_inspected(queue, plan, place, Lifetime::Open) };
         match self.is_deferred {
             true => device.backlog.append(origin.location, || device.take_queue(), enqueue),
             false => enqueue(self.own_queue(&mut work.queues, plan.moves_old_data)?),
@@ -623,14 +625,18 @@ fn may_defer(device: &Device, state: &State, plan: &Plan, more_bytes: u64) -> bo
 unsafe fn run_inspected(
     queue: &mut Queue,
     plan: &Plan,
-    origin: Origin,
+    (origin, construct): (Origin, Construct),
     lifetime: Lifetime,
 ) -> Result<()> {
     let inspects = trace::needs(Needs::CHECKPOINTS);
     if inspects {
-        checkpoint(queue, origin, Checkpoint::BeforeSteps(plan, lifetime))?;
+        checkpoint(queue, origin, Checkpoint::BeforeSteps(plan, construct, lifetime))?;
     }
     // SAFETY: the caller promises that the plan's ranges and entries last.
     unsafe { queue.run_steps(plan, origin) }?;
-    if inspects { checkpoint(queue, origin, Checkpoint::AfterSteps(plan)) } else { Ok(()) }
+    if inspects {
+        checkpoint(queue, origin, Checkpoint::AfterSteps(plan, construct))
+    } else {
+        Ok(())
+    }
 }

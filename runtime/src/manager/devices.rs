@@ -11,7 +11,7 @@ use crate::base::stderr;
 use crate::device::{Device, inspection};
 use crate::os::libomp::{self, OffloadPolicy};
 use crate::os::{mpi, process};
-use crate::trace::{self, Event, Needs};
+use crate::trace::{self, Chore, Event, Needs};
 use ompzc_plugin_api::client::Plugin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Once, OnceLock};
@@ -43,7 +43,10 @@ fn devices() -> Result<&'static Devices> {
     fn find() -> &'static Result<Devices> {
         // Starting libomp starts an OMPT tool, and for that libomp asks how many devices there are.
         libomp::offload_policy();
-        DEVICES.get_or_init(|| Devices::find(startup()?))
+        DEVICES.get_or_init(|| {
+            let startup = startup()?;
+            trace::timed(Chore::FindDevices, || Devices::find(startup))
+        })
     }
     DEVICES.get().unwrap_or_else(find).as_ref().map_err(Clone::clone)
 }

@@ -7,6 +7,7 @@ use crate::base::error::Result;
 use crate::base::settings::Settings;
 use crate::device::{Device, Library, loading};
 use crate::os::lifecycle;
+use crate::trace::{self, Chore};
 use ompzc_plugin_api::ImageKind;
 use ompzc_plugin_api::client::Plugin;
 use parking_lot::ReentrantMutex;
@@ -29,7 +30,8 @@ impl OpenDevice {
         (plugin, index): (&Plugin, usize),
         settings: &'static Settings,
     ) -> Result<Self> {
-        let driver = plugin.open(index).map_err(|cause| description.failure("open it", cause))?;
+        let driver = trace::timed(Chore::OpenDevice, || plugin.open(index))
+            .map_err(|cause| description.failure("open it", cause))?;
         let unified =
             policy::offers_unified_memory(&description.info) && registry::requires_unified();
         let decision = policy::decide(settings.zero_copy, unified, &description.info);
@@ -74,12 +76,14 @@ impl OpenDevice {
                 && info.capabilities.contains(ImageKind::Native.capability())
                 && self.settings.image.is_none()
                 && !library.regions_for_native().is_empty();
+            let load =
+                |kind| trace::timed(Chore::LoadImage, || loading::load(device, library, kind));
             match kind {
-                Ok(kind) => loading::load(device, library, kind)?,
+                Ok(kind) => load(kind)?,
                 Err(why) => loading::refuse(device, library, why),
             }
             if needs_both {
-                loading::load(device, library, ImageKind::Native)?;
+                load(ImageKind::Native)?;
             }
         }
         // Nothing tells when a withdrawn library has left, so each construct looks again.

@@ -7,6 +7,7 @@ use crate::base::source::Location;
 use crate::mapping::{Construct, MapItem, Plan, Step, Transfer, Translation};
 use crate::pool::Statistics;
 use ompzc_plugin_api::{Direction, Geometry, ImageKind, Layout, MemoryKind};
+use ompzc_report::Chore;
 
 /// The device and source line that an event belongs to.
 #[derive(Clone, Copy)]
@@ -51,12 +52,14 @@ pub enum Event<'a> {
     Loaded { device: &'a DeviceDescription, library: &'a str, kind: ImageKind },
     Unloaded { device: &'a DeviceDescription, extent: HostRange },
 
-    Construct { origin: Origin, construct: Construct, items: &'a [MapItem] },
+    Construct { origin: Origin, construct: Construct, nowait: bool, items: &'a [MapItem] },
     Step { origin: Origin, step: &'a Step },
     Launch { origin: Origin, kernel: &'a str, image: ImageKind, geometry: Geometry, layout: Option<Layout> },
     /// The thread has just waited this long for a kernel's code. `cached` if no compiler had to run.
     /// It comes whenever an observer needs `STEPS` or `COUNTS`.
     Build { origin: Origin, kernel: &'a str, cached: bool, nanoseconds: u64 },
+    /// The thread has just spent this long on it. It comes if one needs `TIMES` or `COUNTS`.
+    Chore { chore: Chore, nanoseconds: u64 },
     Fill { origin: Origin, at: DeviceAddr, bytes: u64 },
     /// This and `Ended` come only while an observer needs waits.
     Started { origin: Origin, operation: Operation },
@@ -78,8 +81,8 @@ pub enum Event<'a> {
 /// A moment at which a device is idle, and an observer may look at both memories.
 #[derive(Clone, Copy)]
 pub enum Checkpoint<'a> {
-    BeforeSteps(&'a Plan, Lifetime),
-    AfterSteps(&'a Plan),
+    BeforeSteps(&'a Plan, Construct, Lifetime),
+    AfterSteps(&'a Plan, Construct),
     BeforeLaunch(&'a [MapItem], &'a [Option<Translation>]),
     /// The program is exiting, and the driver still works.
     Exit,

@@ -51,7 +51,7 @@ impl Observer for Info {
 
     fn record(&self, event: &Event<'_>) {
         match *event {
-            Event::Construct { origin, construct, items } if wants(ARGUMENTS) => {
+            Event::Construct { origin, construct, items, .. } if wants(ARGUMENTS) => {
                 let heading = match construct {
                     Construct::Target => "Entering OpenMP kernel",
                     Construct::EnterData => "Entering OpenMP data region",

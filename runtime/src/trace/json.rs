@@ -11,7 +11,7 @@ use crate::base::source::Name;
 use crate::base::stderr;
 use crate::mapping::Step;
 use crate::pool::Statistics;
-use ompzc_report::FORMAT;
+use ompzc_report::{Chore, FORMAT};
 use parking_lot::Mutex;
 use serde::Serialize;
 use std::fs::File;
@@ -119,6 +119,10 @@ enum Record<'a> {
         #[serde(flatten)]
         place: Place,
         cached: bool,
+        duration_ns: u64,
+    },
+    Chore {
+        chore: Chore,
         duration_ns: u64,
     },
     Fill {
@@ -232,6 +236,9 @@ impl Observer for JsonTrace {
             },
             Event::Build { origin, kernel, cached, nanoseconds } => {
                 Record::Build { kernel, place: place(origin), cached, duration_ns: nanoseconds }
+            }
+            Event::Chore { chore, nanoseconds } => {
+                Record::Chore { chore, duration_ns: nanoseconds }
             }
             Event::Pool { device, statistics } => {
                 Record::Pool { device: device.number, statistics }

@@ -60,7 +60,7 @@ impl Observer for Log {
                 target: "ompzc::image",
                 "device {}: loaded the {} image of {library}", device.number, kind.name(),
             ),
-            Event::Construct { origin, construct, items } => debug!(
+            Event::Construct { origin, construct, items, .. } => debug!(
                 target: "ompzc::map",
                 "{}: {} with {} items", place(origin), construct.name(), items.len(),
             ),

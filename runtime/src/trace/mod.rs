@@ -6,6 +6,7 @@
 #![deny(unsafe_code)]
 
 mod check;
+mod chores;
 #[allow(unsafe_code)]
 mod digest;
 mod event;
@@ -23,9 +24,11 @@ mod reasons;
 mod start;
 mod summary;
 
+pub use chores::{account_for, timed};
 pub use event::{Checkpoint, Event, Lifetime, Memories, Operation, Origin};
 pub use info::{dump_table, set_info_bits};
 pub use observer::{Needs, announce, emit, in_callback, inspect, needs};
+pub use ompzc_report::Chore;
 pub use output::now;
 pub use profiler::Profiler;
 pub use reasons::goal;

@@ -89,9 +89,9 @@ thread_local!(static IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
 
 /// Runs foreign code that an observer calls, and that may call the runtime in turn.
 pub fn call_back(callback: impl FnOnce()) {
-    IN_CALLBACK.set(true);
+    let was_inside = IN_CALLBACK.replace(true);
     callback();
-    IN_CALLBACK.set(false);
+    IN_CALLBACK.set(was_inside);
 }
 
 pub fn in_callback() -> bool {

@@ -6,7 +6,7 @@
 use super::event::{Event, Interval};
 use super::observer::{Needs, Observer};
 use super::reasons;
-use ompzc_plugin_api::Direction;
+use ompzc_plugin_api::{Direction, Layout};
 
 use crate::base::source::{Location, Name};
 use crate::base::stderr::print_line;
@@ -71,6 +71,8 @@ struct Row {
     /// The uses that `nanoseconds` stands for.
     uses_timed: Counter,
     next_timed_use: Counter,
+    /// Those of the launches that were timed.
+    layouts: Mutex<report::Layouts>,
 }
 
 /// One use of a row, and the number of uses that its time stands for.
@@ -91,6 +93,10 @@ impl Sample {
             row.uses_timed.set(row.uses.get());
             Self { row, weight, sets_gap: true }
         })
+    }
+
+    pub fn record_layout(self, Layout { shape, teams, threads }: Layout) {
+        self.row.layouts.lock().add(shape, teams, threads);
     }
 
     /// With `exact`, the next use is timed too.
@@ -253,6 +259,12 @@ impl Observer for Summary {
                     peak_held_bytes: statistics.peak_held_bytes,
                 });
             }
+            Event::Build { kernel, cached, nanoseconds, .. } => {
+                TOTALS.lock().get_or_insert_default().add_build(kernel, cached, nanoseconds);
+            }
+            Event::Chore { chore, nanoseconds } => {
+                TOTALS.lock().get_or_insert_default().add_chore(chore, nanoseconds);
+            }
             Event::LibrariesChanged => _ = GENERATION.fetch_add(1, Ordering::Relaxed),
             Event::End { .. } => print(),
             _ => {}
@@ -272,6 +284,7 @@ fn print() {
             Kind::Launch => {
                 let kernel = totals.kernel(name.unwrap_or_default(), location);
                 totals.add_launches(kernel, uses, nanoseconds);
+                totals.layouts(kernel).absorb(&row.layouts.lock());
             }
             Kind::Elision => {
                 let variable = totals.variable(name, location);

@@ -1,6 +1,6 @@
 //! `ompzc check` flags what zero-copy really changes, and nothing else.
 
-use super::{file_name, marked_line, source};
+use super::{assert_fits, file_name, marked_line, source, unwrapped};
 use ompzc_tests::{Build, Compiler, Driver, Mode, Outcome, Program, ompzc, repository};
 use serde_json::{Value, json};
 
@@ -48,9 +48,11 @@ fn finds_each_hazard(compiler: Compiler, image: &str, memory: &str) {
         let found: Vec<_> = verdict["hazards"].as_array().unwrap().iter().map(describe).collect();
         let line = marked_line("hazards.c", case);
         assert_eq!(found, [json!([kind, "a[0:N]", line, [40, 79, 40]])], "{}", outcome.context());
-        for part in [&format!("{line}: a[0:N] "), "bytes 40 to 79 of 4000", "\n  fix: "] {
-            assert!(outcome.stderr.contains(part), "{}", outcome.context());
-        }
+        let is_scratch = case == "written_alloc";
+        assert_eq!(verdict["hazards"][0]["looks_like_scratch"], is_scratch, "{case}");
+        let parts = [&format!("{line}: a[0:N] "), "bytes 40 to 79 of 4000", " fix: "];
+        let said = unwrapped(&outcome.stderr);
+        assert!(is_scratch || parts.iter().all(|it| said.contains(it)), "{}", outcome.context());
         assert_safe(check(&program, memory, &[case, "safe"]));
     }
 }
@@ -102,6 +104,62 @@ fn what_sharing_does_not_change_raises_nothing() {
         let program = source("harmless.c").compiler(compiler).build();
         assert_safe(check(&program, "auto", &[])).assert_ran_on("opencl", image);
     }
+}
+
+#[test]
+fn a_failing_program_has_its_writers_named_and_its_scratch_set_apart() {
+    let line = |marker| marked_line("work_arrays.c", marker);
+    for (compiler, image) in [(Compiler::Clang22, "native"), (Compiler::Ompzc, "opencl")] {
+        let program = source("work_arrays.c").compiler(compiler).build();
+        let (outcome, verdict) = check(&program, "auto", &[]);
+        assert_eq!(outcome.assert_ran_on("opencl", image).status.code(), Some(1));
+        let describe = |it: &Value| {
+            assert_eq!(file_name(&it["written_at"]), line("writer"));
+            assert_eq!(file_name(&it["kernel_at"]), line("reader"));
+            json!([
+                it["name"],
+                file_name(&it["location"]),
+                it["construct"],
+                it["looks_like_scratch"]
+            ])
+        };
+        let mut found: Vec<_> =
+            verdict["hazards"].as_array().unwrap().iter().map(describe).collect();
+        found.sort_by_key(Value::to_string);
+        let expected = json!([
+            ["counts[0:N]", line("data"), "target data", false],
+            ["edge[0:N]", line("writer"), null, false],
+            ["field[0:N]", line("exit"), "target exit data", false],
+            ["flux[0:N]", line("writer"), null, true],
+            ["work[0:N]", line("exit"), "target exit data", true],
+        ]);
+        assert_eq!(json!(found), expected, "{}", outcome.context());
+
+        assert_fits(&outcome.stderr);
+        let said = unwrapped(&outcome.stderr);
+        let in_order = [
+            "map it `from` on this `target exit data`",
+            "end its `target enter data` with",
+            "map it `tofrom` on this `target data`",
+            "2 arrays look like scratch",
+            "--scratch flux,work",
+            "in 3 places, and in 2 more",
+            "the program failed (exit status: 3)",
+        ];
+        let places = in_order.map(|part| said.find(part));
+        assert!(places[0].is_some() && places.is_sorted(), "{places:?}{}", outcome.context());
+    }
+}
+
+#[test]
+fn an_interrupted_program_still_has_its_findings() {
+    let program = source("hazards.c").build();
+    let script = r#""$0" written_to; kill -INT $PPID $$"#;
+    let mut command = ompzc();
+    command.args(["check", "--plugin", "host", "--", "sh", "-c", script]).arg(&program.path);
+    let output = command.output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && said.contains("never copied back"), "{said}");
 }
 
 #[test]

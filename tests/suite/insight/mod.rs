@@ -26,6 +26,16 @@ fn file_name(location: &Value) -> &str {
     location.as_str().unwrap().rsplit('/').next().unwrap()
 }
 
+#[track_caller]
+fn assert_fits(text: &str) {
+    assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+}
+
+/// For finding words wherever their line was broken.
+fn unwrapped(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// Runs with copies and a summary, and keeps the trace beside the program under `name`.
 fn traced(program: &Program, name: &str, variables: &[(&str, &str)]) -> (Outcome, PathBuf) {
     let run = program.run().driver(Driver::DebianPocl).options(["--zero-copy", "off", "--summary"]);

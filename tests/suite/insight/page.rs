@@ -45,7 +45,7 @@ fn the_page_sorts_filters_zooms_and_keeps_names_as_text() {
     assert_eq!(seen["wasted"], json!(["a[0:N]", "b[0:N]", "c[0:N]", "e[0:N]", "constant"]));
     // By value, not as text.
     assert_eq!(seen["mostSent"], "80.0 KiB");
-    assert_eq!(seen["leastSent"], json!(["–", "40 B", "256 B", "16.0 KiB", "80.0 KiB"]));
+    assert_eq!(seen["leastSent"], json!(["–", "8 B", "40 B", "256 B", "16.0 KiB", "80.0 KiB"]));
     assert!(seen["colours"].as_u64().unwrap() >= 3, "{seen}");
     assert!(seen["pointed"].as_str().unwrap().contains("kernels: main at "), "{seen}");
     assert_eq!(seen["zoom"], json!({"changes": true, "resets": true}));

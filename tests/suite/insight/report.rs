@@ -1,7 +1,7 @@
 //! `ompzc report` on the traces of real runs. The `report` crate tests the reading of odd files.
 
-use super::{file_name, json_report, marked_line, source, traced};
-use ompzc_tests::{Compiler, ompzc, succeed};
+use super::{assert_fits, file_name, json_report, marked_line, source, traced, unwrapped};
+use ompzc_tests::{Compiler, ompzc, repository, succeed};
 use serde_json::{Value, json};
 
 #[test]
@@ -26,6 +26,33 @@ fn each_kind_of_waste_is_found_at_its_line_and_nothing_else() {
         let found: Vec<_> = report["waste"].as_array().unwrap().iter().map(describe).collect();
         assert_eq!(found, expected);
     }
+}
+
+#[test]
+fn a_remedy_names_the_construct_at_its_line() {
+    let program = source("remedies.c").build();
+    let (_, trace) = traced(&program, "trace", &[]);
+    let report = json_report(&[&trace]);
+    let waste = report["waste"].as_array().unwrap();
+    let cases = [
+        ("target", "map it `to` on this `target`"),
+        ("target data", "move this `target data` out of the loop"),
+        ("target enter data", "map it `alloc` on this `target enter data`"),
+        ("target exit data", "map it `release` on this `target exit data`"),
+        ("target update", "take it out of this `target update from`"),
+    ];
+    for (construct, remedy) in cases {
+        let line = marked_line("remedies.c", construct);
+        let found = waste.iter().find(|it| file_name(&it["location"]) == line).expect(construct);
+        assert_eq!(found["construct"], construct);
+        assert!(found["remedy"].as_str().unwrap().starts_with(remedy), "{found}");
+    }
+
+    // Paths start at the current folder.
+    let text =
+        succeed(ompzc().arg("report").arg(trace).current_dir(repository().join("tests/suite")));
+    assert!(text.contains("\n    ../programs/insight/remedies.c:"), "{text}");
+    assert_fits(&text);
 }
 
 #[test]
@@ -81,7 +108,7 @@ pub const ODD_FILE: &str =
     "déjà 日本/</script><img src=x onerror=\"document.title='broken'\">\x1b[31m.cpp";
 
 #[test]
-fn odd_names_stay_text() {
+fn odd_names_stay_text_and_long_ones_fit() {
     let program = source("names.cpp").build();
     let profile = program.folder().join("profile");
     let (outcome, trace) =
@@ -90,12 +117,19 @@ fn odd_names_stay_text() {
     assert_eq!([&variable["name"], &variable["location"]], [ODD_NAME, &format!("{ODD_FILE}:1")]);
 
     let profile: Value = serde_json::from_slice(&std::fs::read(profile).unwrap()).unwrap();
-    let copy = profile["traceEvents"].as_array().unwrap().iter().find(|it| it["cat"] == "transfer");
+    let copy =
+        profile["traceEvents"].as_array().unwrap().iter().rfind(|it| it["cat"] == "transfer");
     assert_eq!(copy.unwrap()["name"], format!("{ODD_NAME} to device"));
 
     let findings = program.run().finish_under("check").stderr;
-    for text in [outcome.stderr, succeed(ompzc().arg("report").arg(trace)), findings] {
-        assert!(text.contains(&ODD_FILE.replace('\x1b', "\\u{1b}")), "{text}");
-        assert!(text.contains(ODD_NAME) && !text.contains('\x1b'), "{text}");
+    assert!(unwrapped(&findings).contains(&ODD_FILE.replace('\x1b', "\\u{1b}")), "{findings}");
+    let report = succeed(ompzc().arg("report").arg(trace));
+    for name in ["\nscale<float> ", "\nscale<double> ", "_the_first ", "names.cpp:12 "] {
+        assert!(report.contains(name) && !report.contains("Table"), "{report}");
+    }
+    assert!(report.contains("\\u{1b}[31m.cpp:1 "), "{report}");
+    for text in [outcome.stderr, report, findings] {
+        assert!(unwrapped(&text).contains(ODD_NAME) && !text.contains('\x1b'), "{text}");
+        assert_fits(&text);
     }
 }

@@ -38,11 +38,14 @@ impl Observer for Checker {
         let (mut devices, number, location) =
             (DEVICES.lock(), origin.device.number, origin.location);
         let shadows = devices.entry(number).or_insert_with(|| Shadows::new(number));
+        shadows.note_writers(memories)?;
         match at {
-            Checkpoint::BeforeSteps(plan, lifetime) => {
-                shadows.before(plan, lifetime, location, memories)
+            Checkpoint::BeforeSteps(plan, construct, lifetime) => {
+                shadows.before(plan, lifetime, (location, construct), memories)
             }
-            Checkpoint::AfterSteps(plan) => shadows.after(plan, location, memories),
+            Checkpoint::AfterSteps(plan, construct) => {
+                shadows.after(plan, (location, construct), memories)
+            }
             Checkpoint::BeforeLaunch(items, translations) => {
                 shadows.launch(items, translations, location, memories)
             }

@@ -10,8 +10,8 @@ use std::path::Path;
 
 struct Log {
     file: File,
-    /// A hazard in a loop is told once.
-    told: HashSet<Place>,
+    /// A hazard in a loop is told once, and again if it no longer looks like scratch.
+    told: HashSet<(Place, bool)>,
 }
 
 static LOG: Mutex<Option<Log>> = Mutex::new(None);
@@ -41,7 +41,11 @@ pub fn send(message: &Message) {
 }
 
 pub fn tell(hazard: Hazard) {
-    if LOG.lock().as_mut().is_some_and(|log| log.told.insert(hazard.place())) {
+    if LOG
+        .lock()
+        .as_mut()
+        .is_some_and(|log| log.told.insert((hazard.place(), hazard.looks_like_scratch)))
+    {
         send(&Message::Hazard(hazard));
     }
 }

@@ -7,8 +7,11 @@
 mod checker;
 mod compare;
 mod findings;
+mod scratch;
 mod shadow;
 mod shadows;
+mod sites;
+mod writers;
 
 pub use checker::Checker;
 pub use findings::start;

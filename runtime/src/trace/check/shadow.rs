@@ -1,6 +1,8 @@
 //! What the checker knows of one mapping.
 
 use super::compare::{self, Difference};
+use super::scratch::HostUse;
+use super::sites::Site;
 use crate::base::address::{DeviceAddr, HostAddr, HostRange};
 use crate::base::error::Result;
 use crate::base::source::Name;
@@ -31,6 +33,8 @@ pub struct Shadow {
     members: HashMap<HostRange, String>,
     mapped_at: Option<String>,
     pub kernel_at: Option<String>,
+    pub written_at: Option<String>,
+    pub host_use: HostUse,
     /// What both sides last held. `None` while the host's own bytes are still that.
     pub agreed: Option<Vec<u8>>,
     /// The attached pointers in it, which differ by design, and the start of each one's target.
@@ -53,6 +57,8 @@ impl Shadow {
             members: HashMap::new(),
             mapped_at: entry.location.file_line(),
             kernel_at: None,
+            written_at: None,
+            host_use: HostUse::default(),
             agreed: None,
             pointers: BTreeMap::new(),
             unsent: None,
@@ -131,6 +137,22 @@ impl Shadow {
         Ok(found)
     }
 
+    /// Of the device's bytes.
+    pub fn digest(&self, buffer: &mut Vec<u8>, memories: &mut dyn Memories) -> Result<u64> {
+        buffer.resize(CHUNK_BYTES, 0);
+        self.chunks(self.host).into_iter().try_fold(0, |so_far, chunk| {
+            let bytes = &mut buffer[..chunk.len()];
+            memories.read_device(self.device.plus(chunk.start as u64), bytes)?;
+            Ok(xxhash_rust::xxh3::xxh3_64_with_seed(bytes, so_far))
+        })
+    }
+
+    /// Whether the host has left it alone, as it does a work array.
+    pub fn looks_like_scratch(&self, memories: &dyn Memories) -> bool {
+        let sides = self.agreed.as_deref().zip(memories.host(self.host));
+        self.host_use.is_scratch() && sides.is_none_or(|(agreed, host)| agreed == host)
+    }
+
     /// The offsets of `range` less the attached pointers, in parts that fit the buffer.
     fn chunks(&self, range: HostRange) -> Vec<Range<usize>> {
         let (Range { mut start, end }, mut chunks) = (self.offsets(range), Vec::new());
@@ -147,27 +169,27 @@ impl Shadow {
         chunks
     }
 
-    pub fn hazard(
-        &self,
-        kind: HazardKind,
-        device: u32,
-        location: Option<String>,
-        bytes: Difference,
-    ) -> Hazard {
+    pub fn hazard(&self, kind: HazardKind, device: u32, site: &Site, bytes: Difference) -> Hazard {
         let address = |offset: usize| HostAddr(self.host.begin.0 + offset as u64);
         let holders = self.members.iter().filter(|(range, _)| range.holds(address(bytes.first)));
         let member = holders.min_by_key(|(range, name)| (range.bytes(), *name));
         let (named, name) =
             member.map_or((self.host, self.name.clone()), |it| (*it.0, Some(it.1.clone())));
+        let is_of_device =
+            matches!(kind, HazardKind::DiscardedDeviceWrite | HazardKind::OverwrittenDeviceWrite);
         Hazard {
             kind,
             device,
             name,
-            location: location
-                .or_else(|| self.kernel_at.clone())
-                .or_else(|| self.mapped_at.clone()),
+            location: [&site.line, &self.written_at, &self.mapped_at]
+                .into_iter()
+                .find_map(Clone::clone),
+            construct: site.construct,
+            at_exit: false,
             mapped_at: self.mapped_at.clone(),
             kernel_at: self.kernel_at.clone(),
+            written_at: self.written_at.clone().filter(|_| is_of_device),
+            looks_like_scratch: false,
             mapped_bytes: named.bytes(),
             first_byte: address(bytes.first).0 - named.begin.0,
             last_byte: address(bytes.last).0 - named.begin.0,

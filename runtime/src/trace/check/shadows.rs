@@ -1,12 +1,16 @@
 //! The checked mappings of one device, and the moments at which their two sides are compared.
 
 use super::findings::tell;
+use super::scratch::Discarded;
 use super::shadow::{Shadow, Side};
+use super::sites::{Site, Sites};
+use super::writers::Writers;
 use crate::base::address::{DeviceAddr, HostAddr, HostRange};
 use crate::base::error::Result;
 use crate::base::source::Location;
 use crate::mapping::{
-    MapItem, Mapping, Plan, Role, Step, StorageReason, Transfer, TransferReason, Translation,
+    Construct, MapItem, Mapping, Plan, Role, Step, StorageReason, Transfer, TransferReason,
+    Translation,
 };
 use crate::trace::event::{Lifetime, Memories};
 use hashbrown::{HashMap, HashSet};
@@ -28,6 +32,9 @@ pub struct Shadows {
     by_device_base: HashMap<DeviceAddr, HostAddr>,
     /// The targets of pointers in globals, which any kernel can follow.
     roots: HashMap<HostAddr, HostAddr>,
+    sites: Sites,
+    writers: Writers,
+    scratch: Discarded,
     spare: Vec<Vec<u8>>,
     buffer: Vec<u8>,
 }
@@ -58,11 +65,12 @@ impl Shadows {
         &mut self,
         plan: &Plan,
         lifetime: Lifetime,
-        location: Location,
+        place: (Location, Construct),
         memories: &mut dyn Memories,
     ) -> Result<()> {
+        let site = self.sites.of(place);
         for transfer in transfers(plan).filter(|it| it.reason != TransferReason::Descriptor) {
-            self.check_overwrite(transfer, location, memories)?;
+            self.check_overwrite(transfer, &site, memories)?;
         }
         let filled: HashSet<_> = transfers(plan).map(|transfer| transfer.host).collect();
         for step in &plan.steps {
@@ -96,7 +104,7 @@ impl Shadows {
     fn check_overwrite(
         &mut self,
         transfer: &Transfer,
-        location: Location,
+        site: &Site,
         memories: &mut dyn Memories,
     ) -> Result<()> {
         let Some(shadow) = holding(&mut self.all, transfer.host.begin) else { return Ok(()) };
@@ -110,7 +118,7 @@ impl Shadows {
         };
         let told = shadow.unsent.is_some_and(|it| it.first <= lost.first && lost.last <= it.last);
         if !(told && side == Side::Host) {
-            tell(shadow.hazard(kind, self.device, location.file_line(), lost));
+            tell(shadow.hazard(kind, self.device, site, lost));
         }
         Ok(())
     }
@@ -119,14 +127,20 @@ impl Shadows {
     pub fn after(
         &mut self,
         plan: &Plan,
-        location: Location,
+        place: (Location, Construct),
         memories: &mut dyn Memories,
     ) -> Result<()> {
+        let site = self.sites.of(place);
         for step in &plan.steps {
             match *step {
-                Step::Transfer(Transfer { host, reason, name, .. }) => {
+                Step::Transfer(Transfer { host, reason, name, direction, .. }) => {
                     let Some(shadow) = holding(&mut self.all, host.begin) else { continue };
                     shadow.note_member(host, name);
+                    let bytes = memories.host(host).unwrap_or_default();
+                    shadow.host_use.note_transfer(direction, bytes);
+                    if direction == Direction::HostToDevice {
+                        self.scratch.note_sent(host, bytes);
+                    }
                     shadow.in_step |=
                         reason == TransferReason::LastReference && host == shadow.host;
                     if !shadow.in_step && reason != TransferReason::NewMapping {
@@ -136,7 +150,12 @@ impl Shadows {
                 Step::Attach { pointer, value, .. } => self.attach(pointer, value),
                 Step::Unmapped { entry, last: true, .. } => {
                     let Some(mut shadow) = self.remove(entry.host.begin) else { continue };
-                    self.discarded(&mut shadow, location, memories)?.into_iter().for_each(tell);
+                    if let Some(hazard) = self.discarded(&mut shadow, &site, memories)? {
+                        if hazard.looks_like_scratch {
+                            self.scratch.keep(shadow.host, &hazard);
+                        }
+                        tell(hazard);
+                    }
                     self.spare.splice(..0, shadow.agreed);
                     self.spare.truncate(SPARE_SNAPSHOTS);
                 }
@@ -168,7 +187,7 @@ impl Shadows {
     fn discarded(
         &mut self,
         shadow: &mut Shadow,
-        location: Location,
+        site: &Site,
         memories: &mut dyn Memories,
     ) -> Result<Option<Hazard>> {
         if shadow.in_step {
@@ -176,7 +195,10 @@ impl Shadows {
         }
         let lost = shadow.newer_on(Side::Device, shadow.host, &mut self.buffer, memories)?;
         let kind = HazardKind::DiscardedDeviceWrite;
-        Ok(lost.map(|lost| shadow.hazard(kind, self.device, location.file_line(), lost)))
+        Ok(lost.map(|lost| Hazard {
+            looks_like_scratch: shadow.looks_like_scratch(memories),
+            ..shadow.hazard(kind, self.device, site, lost)
+        }))
     }
 
     /// The mapping that a device pointer leads to.
@@ -204,27 +226,34 @@ impl Shadows {
             }
         }
         let mut waiting = self.entry_points(items, translations);
-        let (mut seen, line) = (HashSet::new(), location.file_line());
+        let (mut seen, mut reached) = (HashSet::new(), HashSet::new());
+        let site = self.sites.of((location, Construct::Target));
         while let Some((begin, range)) = waiting.pop() {
             let Some(shadow) = self.all.get_mut(&begin) else { continue };
             let range = range.intersection(shadow.host);
             if !seen.insert(range) {
                 continue;
             }
-            shadow.kernel_at.clone_from(&line);
+            if reached.insert(begin) {
+                shadow.kernel_at.clone_from(&site.line);
+                shadow.host_use.note_launch();
+                if let Some(line) = &site.line {
+                    self.writers.before_launch(shadow, line, memories)?;
+                }
+            }
             let targets = shadow.pointers.range(shadow.offsets(range)).filter_map(|it| *it.1);
             waiting.extend(targets.map(|target| (target, EVERYTHING)));
             if let Some(unsent) = shadow.newer_on(Side::Host, range, &mut self.buffer, memories)? {
                 shadow.unsent = Some(unsent);
-                tell(shadow.hazard(
-                    HazardKind::UnsentHostWrite,
-                    self.device,
-                    location.file_line(),
-                    unsent,
-                ));
+                tell(shadow.hazard(HazardKind::UnsentHostWrite, self.device, &site, unsent));
             }
         }
         Ok(())
+    }
+
+    /// To be called first at each checkpoint.
+    pub fn note_writers(&mut self, memories: &mut dyn Memories) -> Result<()> {
+        self.writers.after_launch(&mut self.all, memories)
     }
 
     /// The mappings that a kernel is handed, each with the part of it that the construct names.
@@ -254,8 +283,9 @@ impl Shadows {
     pub fn inspect_leftovers(&mut self, memories: &mut dyn Memories) -> Result<()> {
         let mut all = std::mem::take(&mut self.all);
         let outcome = all.values_mut().try_for_each(|shadow| {
-            self.discarded(shadow, Location::default(), memories)
-                .map(|found| shadow.leftover = found)
+            let found = self.discarded(shadow, &Site::default(), memories)?;
+            shadow.leftover = found.map(|hazard| Hazard { at_exit: true, ..hazard });
+            Ok(())
         });
         self.all = all;
         outcome

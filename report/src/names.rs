@@ -1,0 +1,88 @@
+//! Function names without what only a linker needs.
+
+use crate::Kernel;
+
+/// Longest first, so that `<<` is not read as `<`.
+const BRACKET_OPERATORS: [&str; 13] =
+    ["<=>", "<<=", ">>=", "->*", "()", "[]", "<<", ">>", "<=", ">=", "->", "<", ">"];
+
+/// A demangled name less its return type, parameters, template arguments and tags.
+pub fn short(function: &str) -> String {
+    let function = function.replace("(anonymous namespace)::", "");
+    let (mut kept, mut depth, mut rest) = (String::new(), 0_usize, function.as_str());
+    while let Some(next) = rest.chars().next() {
+        let follows_operator = function[..function.len() - rest.len()].ends_with("operator");
+        let operator =
+            BRACKET_OPERATORS.iter().find(|it| follows_operator && rest.starts_with(*it));
+        let token = operator.copied().unwrap_or(&rest[..next.len_utf8()]);
+        match token {
+            _ if operator.is_some() => kept += if depth == 0 { token } else { "" },
+            "<" | "(" | "[" => depth += 1,
+            ">" | ")" | "]" => depth = depth.saturating_sub(1),
+            _ if depth == 0 => kept += token,
+            _ => {}
+        }
+        rest = &rest[token.len()..];
+    }
+    let kept =
+        [" const", " volatile", " &&", " &"].iter().fold(kept, |it, end| it.replace(end, ""));
+    // The return type ends at the last space that is not an operator's own.
+    let scope = kept.find("operator").unwrap_or(kept.len());
+    let name = &kept[kept[..scope].rfind(' ').map_or(0, |at| at + 1)..];
+    name.replace("}::operator()", "}").trim_end().to_owned()
+}
+
+/// The short names, with a template argument where two instances of one region would look alike.
+pub fn distinct(kernels: &[&Kernel]) -> Vec<String> {
+    fn parts(kernel: &Kernel) -> impl Iterator<Item = &str> {
+        kernel.function.split(['<', '>', ',']).map(str::trim)
+    }
+    let names: Vec<_> = kernels.iter().map(|it| short(&it.function)).collect();
+    let label = |(own, (kernel, name)): (usize, (&&Kernel, &String))| {
+        let is_twin = |&at: &usize| {
+            at != own && names[at] == *name && kernels[at].location == kernel.location
+        };
+        let twins: Vec<_> = (0..kernels.len()).filter(is_twin).map(|at| kernels[at]).collect();
+        let is_own = |&(place, part): &(usize, &str)| {
+            twins.iter().all(|twin| parts(twin).nth(place) != Some(part))
+        };
+        match parts(kernel).enumerate().skip(1).find(is_own).filter(|_| !twins.is_empty()) {
+            Some((_, argument)) => format!("{name}<{argument}>"),
+            None => name.clone(),
+        }
+    };
+    kernels.iter().zip(&names).enumerate().map(label).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::demangled;
+
+    #[test]
+    fn names_of_each_language() {
+        let cases = [
+            ("main", "main"),
+            ("_Z7cg_initiiiPdS_", "cg_init"),
+            ("_ZN9OMPStreamIdE5triadEv", "OMPStream::triad"),
+            ("_Z4axpyIdESt6vectorIT_SaIS1_EERKS3_", "axpy"),
+            ("_ZNK12_GLOBAL__N_14Grid3sumB5cxx11Ev", "Grid::sum"),
+            ("_ZZ3runiENKUlPdE_clES_", "run::{lambda#1}"),
+            ("_ZNK4GridclEi", "Grid::operator()"),
+            ("_ZN4GridlsEi", "Grid::operator<<"),
+            ("_ZNK4GridcvdEv", "Grid::operator double"),
+            ("_QQmain", "main"),
+            ("_QMgridPstep", "grid::step"),
+            ("_QMgridFstepPinner", "grid::step::inner"),
+        ];
+        assert_eq!(cases.map(|it| short(&demangled(it.0))), cases.map(|it| it.1));
+    }
+
+    #[test]
+    fn instances_of_one_region_get_the_argument_that_differs() {
+        let kernels =
+            ["void f<int, float>(float*)", "void f<int, double>(double*)", "void g<int>()"]
+                .map(|it| Kernel { function: it.into(), ..Kernel::default() });
+        assert_eq!(distinct(&Vec::from_iter(&kernels)), ["f<float>", "f<double>", "g"]);
+    }
+}
