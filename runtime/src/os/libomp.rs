@@ -19,6 +19,7 @@ struct Libomp {
     offload_policy: Query,
     level: Query,
     teams: Query,
+    wall_seconds: unsafe extern "C" fn() -> f64,
     stack_bytes: unsafe extern "C" fn() -> usize,
     set_defaults: unsafe extern "C" fn(*const c_char),
     thread_number: unsafe extern "C" fn(Pointer) -> i32,
@@ -79,6 +80,7 @@ impl Libomp {
                 offload_policy: *library.get(c"__kmpc_get_target_offload").ok()?,
                 level: *library.get(c"omp_get_level").ok()?,
                 teams: *library.get(c"omp_get_num_teams").ok()?,
+                wall_seconds: *library.get(c"omp_get_wtime").ok()?,
                 stack_bytes: *library.get(c"kmp_get_stacksize_s").ok()?,
                 set_defaults: *library.get(c"kmp_set_defaults").ok()?,
                 thread_number: *library.get(c"__kmpc_global_thread_num").ok()?,
@@ -140,6 +142,12 @@ pub fn offload_policy() -> OffloadPolicy {
 }
 
 #[inline]
+/// `omp_get_wtime`.
+pub fn wall_seconds() -> f64 {
+    // SAFETY: the query has no preconditions.
+    libomp().map_or(0.0, |libomp| unsafe { (libomp.wall_seconds)() })
+}
+
 pub fn default_device() -> i64 {
     ask(|libomp| libomp.default_device).unwrap_or(0).into()
 }
