@@ -389,26 +389,23 @@ impl Queue {
         self.call(|table, device, queue| unsafe { (table.launch)(device, queue, kernel, &raw) })
     }
 
-    /// `None` also after a failure, which the launch itself will give.
-    ///
     /// # Safety
     /// As for [`Self::launch`].
     pub unsafe fn plan_launch(
         &mut self,
         kernel: &Kernel,
         launch: &Launch<'_>,
-    ) -> Option<crate::Layout> {
-        let (plan, mut layout) = (self.0.device.table.plan_launch?, abi::Layout::default());
+    ) -> Result<Option<crate::Layout>> {
+        let Some(plan) = self.0.device.table.plan_launch else { return Ok(None) };
         let &Launch { arguments, geometry } = launch;
         let raw = abi::Launch { arguments: arguments.as_ptr(), count: arguments.len(), geometry };
-        let kernel = kernel.owned.object.handle;
+        let (kernel, mut layout) = (kernel.owned.object.handle, abi::Layout::default());
         // SAFETY: the handles are live, and the caller vouches for the arguments.
-        self.call(|_, device, queue| unsafe { plan(device, queue, kernel, &raw, &mut layout) })
-            .ok()?;
+        self.call(|_, device, queue| unsafe { plan(device, queue, kernel, &raw, &mut layout) })?;
         // SAFETY: the text lives as long as the plugin, which is never unloaded.
         let shape = str::from_utf8(unsafe { abi::slice(layout.shape.data, layout.shape.len) });
-        let shape = shape.ok().filter(|it| !it.is_empty())?;
-        Some(crate::Layout { shape, teams: layout.teams, threads: layout.threads })
+        let shape = shape.ok().filter(|it| !it.is_empty());
+        Ok(shape.map(|shape| crate::Layout { shape, teams: layout.teams, threads: layout.threads }))
     }
 
     #[inline]

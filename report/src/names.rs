@@ -32,12 +32,20 @@ pub fn short(function: &str) -> String {
     name.replace("}::operator()", "}").trim_end().to_owned()
 }
 
+/// Flang puts an underscore after the name of a procedure that is in no module.
+fn of_kernel(kernel: &Kernel) -> String {
+    let extension = kernel.location.as_deref().and_then(|it| it.rsplit('.').next());
+    let is_fortran = extension.is_some_and(|it| it.starts_with(['f', 'F']));
+    let external = kernel.function.strip_suffix('_').filter(|it| is_fortran && !it.contains("::"));
+    short(external.unwrap_or(&kernel.function))
+}
+
 /// The short names, with a template argument where two instances of one region would look alike.
 pub fn distinct(kernels: &[&Kernel]) -> Vec<String> {
     fn parts(kernel: &Kernel) -> impl Iterator<Item = &str> {
         kernel.function.split(['<', '>', ',']).map(str::trim)
     }
-    let names: Vec<_> = kernels.iter().map(|it| short(&it.function)).collect();
+    let names: Vec<_> = kernels.iter().map(|it| of_kernel(it)).collect();
     let label = |(own, (kernel, name)): (usize, (&&Kernel, &String))| {
         let is_twin = |&at: &usize| {
             at != own && names[at] == *name && kernels[at].location == kernel.location
@@ -76,6 +84,18 @@ mod tests {
             ("_QMgridFstepPinner", "grid::step::inner"),
         ];
         assert_eq!(cases.map(|it| short(&demangled(it.0))), cases.map(|it| it.1));
+    }
+
+    #[test]
+    fn only_fortran_loses_a_last_underscore() {
+        let name = |file: &str| {
+            of_kernel(&Kernel {
+                function: "step_".into(),
+                location: Some(file.into()),
+                ..Kernel::default()
+            })
+        };
+        assert_eq!(["a.F90:3", "a.f:3", "a.c:3"].map(name), ["step", "step", "step_"]);
     }
 
     #[test]

@@ -180,15 +180,17 @@ impl Queue {
         &mut self,
         origin: Origin,
         (kernel, image, geometry): (&str, ImageKind, Geometry),
-        plan: impl FnOnce(&mut client::Queue) -> Option<Layout>,
+        plan: impl FnOnce(&mut client::Queue) -> Result<Option<Layout>>,
         start: impl FnOnce(&mut client::Queue) -> Result<()>,
     ) -> Result<()> {
         let sample = self.profiler.as_mut().and_then(|it| it.count_launch(origin, kernel));
         if sample.is_some() || trace::needs(Needs::STEPS) {
-            let layout = (image == ImageKind::OpenCl).then(|| plan(&mut self.driver)).flatten();
+            let planned = plan(&mut self.driver);
+            let layout = planned.as_ref().ok().copied().flatten();
             report_build(self.driver.device(), origin, kernel);
             sample.zip(layout).inspect(|(sample, layout)| sample.record_layout(*layout));
             trace::emit(|| Event::Launch { origin, kernel, image, geometry, layout });
+            planned?;
         }
         let begin =
             |it: &mut Profiler, queue: &mut _| it.begin_launch(queue, origin, kernel, sample);

@@ -5,11 +5,13 @@ use super::exclusive::Exclusion;
 use super::kernel::LoadedKernel;
 use super::memory;
 use super::queue::Queue;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::mapping::{MapFlags, MapItem, Role, Translation};
 use crate::os::runner;
 use crate::trace::Origin;
-use ompzc_plugin_api::{Argument, Geometry, ImageKind, Launch, client};
+use ompzc_plugin_api::{
+    self as api, Argument, ErrorKind, Geometry, ImageKind, Launch, Layout, client,
+};
 use std::sync::Arc;
 
 pub(super) struct Region {
@@ -55,10 +57,8 @@ impl Region {
         let flags = if self.by_address { Geometry::NO_HIDDEN_PARAMETER } else { geometry.flags };
         let launch = Launch { arguments, geometry: Geometry { flags, ..geometry } };
         let start = |queue: &mut Queue| {
-            // SAFETY: the caller promises the arguments, and the kernel is of this queue's device.
-            let plan = |queue: &mut client::Queue| unsafe {
-                queue.plan_launch(kernel.handle().ok()?, &launch)
-            };
+            // SAFETY: the caller promises the arguments.
+            let plan = |queue: &mut _| unsafe { self.plan(device, &launch, queue) };
             let is_deferred = queue.is_staging();
             // SAFETY: the caller promises the arguments.
             let start = |queue: &mut _| unsafe { self.start(device, &launch, queue, is_deferred) };
@@ -69,6 +69,26 @@ impl Region {
             // SAFETY: the caller promises the mapped data, and the kernel keeps its image loaded.
             false => unsafe { self.exclusion.run((device, origin), kernel, queue, start) },
         }
+    }
+
+    /// # Safety
+    /// As for [`Self::launch`].
+    unsafe fn plan(
+        &self,
+        device: &Device,
+        launch: &Launch<'_>,
+        queue: &mut client::Queue,
+    ) -> Result<Option<Layout>> {
+        // SAFETY: the caller promises the arguments, and the kernel is of this queue's device.
+        match self.kernel.handle().and_then(|it| unsafe { queue.plan_launch(it, launch) }) {
+            // The launch makes room and tries again.
+            Err(cause) if cause.kind == ErrorKind::OutOfMemory => Ok(None),
+            outcome => outcome.map_err(|cause| self.failure(device, cause)),
+        }
+    }
+
+    fn failure(&self, device: &Device, cause: api::Error) -> Error {
+        device.description.failure(format!("run the kernel {}", self.kernel.name), cause)
     }
 
     /// # Safety
@@ -92,8 +112,7 @@ impl Region {
             true => runner::run_outside_teams(start)?,
             false => start(),
         };
-        outcome
-            .map_err(|it| device.description.failure(format!("run the kernel {}", kernel.name), it))
+        outcome.map_err(|cause| self.failure(device, cause))
     }
 }
 
