@@ -16,7 +16,7 @@ const EXCERPTS: [(&str, &str, &str); 48] = [
     ("common-symbols", "^nest(_clang)?$", "call"),
     ("common-flang-constructs", "^total_.*omp_par", "@ompzc|__kmpc_.*loop|num_threads"),
     ("common-flang-descriptors", "^clear_", "call .*(clear_|@ompzc)|store i64"),
-    ("common-flang-originals", r"^total_.*omp_par\.5$", "load i64, ptr %_$"),
+    ("common-flang-originals", r"^total_.*omp_par\.6$", "load i64, ptr %_$"),
     ("common-flang-library", "^total_.*omp_par$", "@cexp"),
     ("common-flang-printing", "^total_.*omp_par$", "printf|Fortran"),
     ("common-clang-mends", "^latest.*outlined$", "assignment|keep_later|critical"),

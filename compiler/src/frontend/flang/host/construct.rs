@@ -1,6 +1,6 @@
 //! A call of the runtime for a construct, and the parallel arrays that describe its items.
 
-use crate::llvm::{Function, Instruction, Module, Opcode, Type, Value, Variable};
+use crate::llvm::{Block, Function, Instruction, Module, Opcode, Type, Value, Variable};
 
 pub const TARGET_PARAM: u64 = 0x20;
 pub const RETURN_PARAM: u64 = 0x40;
@@ -92,11 +92,19 @@ fn store_to(object: Value, offset: i64) -> Option<Instruction> {
     places.flat_map(|it| it.using_instructions()).find(is_store)
 }
 
-/// A `nowait` construct is called by a task, and fills its arrays where it makes that.
+/// A `nowait` construct is called by a task, and fills its arrays before it makes that.
 fn array_before(call: Instruction, prefix: &str) -> Option<Value> {
-    let earlier = call.block().instructions().into_iter().take_while(|&it| it != call);
-    let objects = earlier.filter(|it| it.is(&[Opcode::GetElementPtr])).map(|it| it.base());
-    objects.filter(|it| it.name().starts_with(prefix)).last().or_else(|| {
+    let only_predecessor = |it: &Block| match it.predecessors()[..] {
+        [only] => Some(only),
+        _ => None,
+    };
+    let in_block = |block: Block| {
+        let earlier = block.instructions().into_iter().take_while(|&it| it != call);
+        let objects = earlier.filter(|it| it.is(&[Opcode::GetElementPtr])).map(|it| it.base());
+        objects.filter(|it| it.name().starts_with(prefix)).last()
+    };
+    let mut blocks = std::iter::successors(Some(call.block()), only_predecessor);
+    blocks.find_map(in_block).or_else(|| {
         let [proxy] = call.function().call_sites()[..] else { return None };
         let mut users = proxy.function().using_instructions().into_iter();
         array_before(users.find(|it| it.calls("__kmpc_omp_target_task_alloc"))?, prefix)
