@@ -9,6 +9,7 @@ mod builtins;
 mod constructs;
 mod device_runtime;
 mod error;
+mod explanation;
 mod frontend;
 mod globals;
 mod intrinsics;

@@ -8,6 +8,7 @@ use crate::analysis::placement::Budget;
 use crate::analysis::survey::Survey;
 use crate::analysis::uniformity::runs_in_step;
 use crate::analysis::variant::{Plan, parameter_kind};
+use crate::explanation::{Rejection, notes};
 use crate::frontend::clang::symbols::{CLOCK_READER, CONSTRUCTOR};
 use crate::globals::Layout;
 use crate::llvm::{Module, Value};
@@ -64,16 +65,25 @@ impl<'a> Candidate<'a> {
             .collect()
     }
 
-    fn is_usable(&self) -> bool {
-        let Ok(plan) = &self.plan else { return true };
-        match plan.shape {
+    /// Why it cannot be used after all, in words for users.
+    fn obstacle(&self) -> Option<&'static str> {
+        let plan = self.plan.as_ref().ok()?;
+        Some(match plan.shape {
             // No scratch block has room for an arena for every iteration.
-            Shape::Flat if plan.scratch.is_some_and(|needs| needs.has_shares()) => false,
-            Shape::Flat => self.devices == Devices::Gpus || runs_in_step(self.draft.entry),
+            Shape::Flat if plan.scratch.is_some_and(|needs| needs.has_shares()) => {
+                "each iteration has private arrays that are large, or whose size is known only at \
+                 run time"
+            }
+            Shape::Flat if self.devices == Devices::Cpus && !runs_in_step(self.draft.entry) => {
+                "its inner loops differ in length, so a driver gains nothing from taking several \
+                 iterations at a time"
+            }
             // A work-item that stopped would leave the others at a barrier.
-            Shape::Spmd => !(plan.main.needs.stops && plan.main.has_barriers()),
-            _ => true,
-        }
+            Shape::Spmd if plan.main.needs.stops && plan.main.has_barriers() => {
+                "it has barriers, and may stop at an `assert` or the like; try -DNDEBUG"
+            }
+            _ => return None,
+        })
     }
 
     fn print(
@@ -86,6 +96,14 @@ impl<'a> Candidate<'a> {
             let second = plan(self.draft, self.scalar.ok_or(refusals)?, self.shape, self.devices);
             self.print_plan(&second.map_err(|it| vec![it])?, survey, layout)
         })
+    }
+
+    /// Its code as it was printed, with or without the vectors.
+    fn printed_entry(&self, variants: &[Variant]) -> crate::llvm::Function {
+        let has_vectors = variants.iter().any(|it| it.shape == self.shape && it.has_vectors);
+        let scalar = self.scalar.and_then(|it| it.function(&self.draft.entry.name()));
+        let was_vectorised = self.plan.as_ref().is_ok_and(|it| it.main.needs.has_vectors);
+        scalar.filter(|_| was_vectorised && !has_vectors).unwrap_or(self.draft.entry)
     }
 
     fn print_plan(
@@ -152,12 +170,20 @@ pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
     let lowerings = [
         lower(Shape::Solo, true, &|_, _| true)?,
         lower(Shape::Solo, false, &|_, it| !it.has_regions)?,
-        lower(Shape::Flat, false, &|_, it| it.can_be_flat())?,
+        lower(Shape::Flat, false, &|_, it| it.obstacle_to_flat().is_none())?,
         lower(Shape::Spmd, true, &|_, it| it.has_threads_on_cpu() && !it.needs_state_machine)?,
         lower(Shape::Spmd, false, &|_, it| it.has_regions && !it.needs_state_machine)?,
     ];
     let mut candidates: Vec<_> = lowerings.iter().flatten().flat_map(Candidate::all_of).collect();
-    candidates.retain(Candidate::is_usable);
+    let mut rejections = Vec::new();
+    let mut reject = |kernel: &String, shape, reason| {
+        rejections.push(Rejection { kernel: kernel.clone(), shape, reason });
+    };
+    for Lowering { dropped, target, .. } in lowerings.iter().flatten() {
+        dropped.iter().for_each(|(kernel, reason)| reject(kernel, target.shape, reason));
+    }
+    candidates
+        .retain(|it| it.obstacle().map(|why| reject(&it.draft.name, it.shape, why)).is_none());
 
     let lacks_team = |name: &str, survey: &Survey| {
         let is_spmd = |it: &&Candidate<'_>| it.draft.name == name && it.shape == Shape::Spmd;
@@ -171,9 +197,13 @@ pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
     let (mut kernels, mut refused_regions) = (Vec::<Kernel>::new(), Vec::new());
     for (name, survey) in &program.kernels {
         let own = candidates.iter().filter(|each| each.draft.name == *name);
+        let root = program.module.function(name).expect("a kernel has its function");
         match own.clone().map(|each| each.print(survey, &layout)).collect() {
             Ok(variants) => {
                 let mut kernel = kernel(program, name, survey, variants);
+                let on_cpu = own.clone().filter(|it| it.scalar.is_some()).last();
+                let entry = on_cpu.map(|it| it.printed_entry(&kernel.variants));
+                kernel.notes = notes((root, survey), &kernel.variants, &rejections, entry);
                 kernel.confined = confined(kernel.parameters.len(), survey, own);
                 kernels.push(kernel);
             }
@@ -181,7 +211,6 @@ pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
                 return Err(Error::Refused(Refusal::distinct(refusals)));
             }
             Err(refusals) => {
-                let root = program.module.function(name).expect("a kernel has its function");
                 refused_regions.push(refused(name, root, refusals, |it| {
                     program.exported.contains(&it.name())
                 }));

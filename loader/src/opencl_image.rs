@@ -15,6 +15,7 @@ pub mod format_1;
 pub mod formula;
 pub mod heap;
 mod kernel;
+pub mod notes;
 pub mod printf;
 pub mod scratch;
 

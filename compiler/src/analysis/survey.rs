@@ -22,6 +22,8 @@ const THREAD_QUERIES: [&str; 11] = [
     "omp_get_team_size",
     "__kmpc_masked",
 ];
+const TAKES_TURNS: &str = "its threads take turns, at a lock, `critical` or `ordered`, or it calls \
+                           `omp_set_num_threads`; `atomic` or a reduction would not hold it back";
 const TEAM_QUERIES: [&str; 2] = ["omp_get_team_num", "omp_get_num_teams"];
 
 #[derive(Debug, Clone, Default)]
@@ -99,13 +101,30 @@ impl Survey {
         wants.observes_teams |= TEAM_QUERIES.contains(&name) || name == "__ompzc_team_chunk";
     }
 
-    /// Whether the program cannot tell who runs which iteration of its one `distribute` loop.
-    fn is_one_anonymous_loop(&self) -> bool {
-        let Parallelism { observes_threads, requests_threads, combined, .. } = self.parallelism;
-        let counts_threads =
-            observes_threads || (requests_threads && (!combined || self.keeps_chunks));
-        self.distribute_loops == 1
-            && !(self.parallelism.observes_teams || counts_threads || self.needs_state_machine)
+    /// What lets the program tell who runs which iteration, unless it is one `distribute` loop that cannot.
+    fn tie_to_teams(&self) -> Option<&'static str> {
+        let Parallelism { observes_threads, observes_teams, requests_threads, combined, .. } =
+            self.parallelism;
+        Some(match () {
+            () if self.distribute_loops == 0 => {
+                "it has no `distribute` loop, so no iterations are shared among teams; \
+                 `teams distribute parallel for` (or `do`) would fill the device"
+            }
+            () if self.distribute_loops > 1 => {
+                "it has several `distribute` loops; give each a region of its own"
+            }
+            () if self.needs_state_machine => TAKES_TURNS,
+            () if observes_teams => {
+                "it asks for its team's number or the number of teams, or has a `dist_schedule` chunk"
+            }
+            () if observes_threads => {
+                "it asks for its thread's number or the number of threads, or has `masked` code"
+            }
+            () if requests_threads && (!combined || self.keeps_chunks) => {
+                "it has a `num_threads` clause; leave that out"
+            }
+            () => return None,
+        })
     }
 
     /// A CPU gains nothing from a team's threads, so it has them only if the program can tell.
@@ -113,9 +132,15 @@ impl Survey {
         self.has_regions && (self.parallelism.observes_threads || self.parallelism.requests_threads)
     }
 
-    /// Whether each iteration can be a team of its own.
-    pub fn can_be_flat(&self) -> bool {
-        self.is_one_anonymous_loop() && !self.reduces_across_teams
+    /// Why each iteration cannot be a team of its own.
+    pub fn obstacle_to_flat(&self) -> Option<&'static str> {
+        let reduces = "it reduces across teams, which is quicker with many iterations to a thread";
+        self.tie_to_teams().or(self.reduces_across_teams.then_some(reduces))
+    }
+
+    /// Why a team's threads cannot all run the same straight code.
+    pub fn obstacle_to_spmd(&self) -> Option<&'static str> {
+        self.needs_state_machine.then_some(TAKES_TURNS)
     }
 
     /// See [`Parallelism::any_teams`]. The kernel has its sequential part inlined.
@@ -124,7 +149,7 @@ impl Survey {
         let regions: Vec<_> = regions.filter_map(Parallel::of).collect();
         let [region] = &regions[..] else { return false };
         let is_parallel = region.wanted.integer() == Some(1) && region.threads.integer() != Some(1);
-        self.is_one_anonymous_loop()
+        self.tie_to_teams().is_none()
             && self.parallelism.combined
             && !self.keeps_chunks
             && is_parallel

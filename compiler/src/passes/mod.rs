@@ -23,6 +23,7 @@ mod state_machine;
 mod stops;
 mod thread_loops;
 mod thread_state;
+pub mod vector_notes;
 mod vectorise;
 
 pub use state::{Draft, Lowering, Program, Target};
@@ -156,6 +157,7 @@ impl Program {
             module,
             target,
             drafts: wanted.into_iter().map(draft).collect(),
+            dropped: Vec::new(),
             scalar: None,
         };
         let name =

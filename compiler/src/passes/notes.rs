@@ -11,14 +11,19 @@ use ompzc_loader::opencl_image::formula::Operator;
 
 pub fn read(lowering: &mut Lowering) -> Result<()> {
     let (module, shape) = (lowering.module, lowering.target.shape);
-    lowering.drafts.retain_mut(|draft| {
-        draft.stack_bytes = stack_bytes(draft);
-        match shape {
-            Shape::Flat => extents(draft).map(|found| draft.extents = found).is_some(),
-            Shape::Spmd => threads(draft).map(|found| draft.threads = found).is_some(),
-            _ => true,
-        }
-    });
+    lowering.drafts.iter_mut().for_each(|draft| draft.stack_bytes = stack_bytes(draft));
+    match shape {
+        Shape::Flat => lowering.keep(
+            |draft| extents(draft).map(|found| draft.extents = found).is_some(),
+            "the host cannot work out its loop's bounds; compute them before the region",
+        ),
+        Shape::Spmd => lowering.keep(
+            |draft| threads(draft).map(|found| draft.threads = found).is_some(),
+            "its parallel regions ask for different numbers of threads, or for one that only the \
+             device knows",
+        ),
+        _ => {}
+    }
     module.definitions().into_iter().for_each(vectorise::attach_hints);
     use Intrinsic::{NoteExtents, NoteLoop, NoteStack, NoteThreads};
     let notes = [NoteExtents, NoteLoop, NoteStack, NoteThreads].map(|note| note.all_calls(module));

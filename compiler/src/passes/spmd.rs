@@ -23,7 +23,10 @@ pub fn run(lowering: &mut Lowering) -> Result<()> {
         return Ok(());
     }
     // An object of run-time size would lie at another address in each work-item.
-    lowering.drafts.retain(|draft| Intrinsic::Stack.calls_in(draft.entry).is_empty());
+    lowering.keep(
+        |draft| Intrinsic::Stack.calls_in(draft.entry).is_empty(),
+        "outside its parallel regions it has an array whose size is known only at run time",
+    );
     for draft in &lowering.drafts {
         let mut effects = Effects::default();
         // Sharing an object erases other instructions, so all are found first.

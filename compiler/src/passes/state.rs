@@ -33,6 +33,8 @@ pub struct Lowering {
     pub target: Target,
     /// A pass drops those that turn out not to suit the target.
     pub drafts: Vec<Draft>,
+    /// Their kernels' names, and why, in words for users.
+    pub dropped: Vec<(String, &'static str)>,
     /// The module as it was before vectorising, if that changed it.
     pub scalar: Option<Module>,
 }
@@ -88,6 +90,11 @@ impl Program {
 }
 
 impl Lowering {
+    pub(super) fn keep(&mut self, suits: impl Fn(&mut Draft) -> bool, why_not: &'static str) {
+        let unsuited = self.drafts.extract_if(.., |draft| !suits(draft));
+        self.dropped.extend(unsuited.map(|draft| (draft.name, why_not)));
+    }
+
     /// The functions that a work-item's state belongs to.
     pub(super) fn roots(&self) -> Vec<Function> {
         self.drafts.iter().flat_map(Draft::roots).collect()

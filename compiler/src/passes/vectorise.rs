@@ -12,14 +12,14 @@ use crate::intrinsics::Intrinsic;
 use crate::llvm::{Function, Instruction, LoopHints, Opcode, TypeKind, Value};
 use std::collections::HashSet;
 
-const ENABLE: &str = "llvm.loop.vectorize.enable";
+pub(super) const ENABLE: &str = "llvm.loop.vectorize.enable";
 const WIDTH: &str = "llvm.loop.vectorize.width";
 const INTERLEAVE: &str = "llvm.loop.interleave.count";
 const DONE: &str = "llvm.loop.isvectorized";
 /// A `simd` loop within an iteration, of unknown length.
 const MAY_BE_SHORT: &str = "ompzc.loop.may_be_short";
 /// A worksharing loop with neither `simd` nor a reduction.
-const WORKSHARING: &str = "ompzc.loop.worksharing";
+pub(super) const WORKSHARING: &str = "ompzc.loop.worksharing";
 /// OpenCL's widest vector.
 const MAX_LANES: u64 = 16;
 const REMAINDER_LANES: u64 = 4;
@@ -62,19 +62,21 @@ pub fn run(lowering: &mut Lowering) -> Result<()> {
     lowering.scalar = Some(lowering.module.duplicate());
     for function in lowering.module.definitions() {
         for choose in [choose_width, choose_remainder_width] {
-            let loops = Flow::of(function).loops();
-            let is_innermost = |it: &&NaturalLoop| {
-                loops
-                    .iter()
-                    .all(|other| other.header == it.header || !it.blocks.contains(&other.header))
-            };
-            if loops.iter().filter(is_innermost).filter(|it| choose(it)).count() > 0 {
+            if innermost_loops(function).iter().filter(|it| choose(it)).count() > 0 {
                 protect_locals(function);
                 function.run_passes(PASSES)?;
             }
         }
     }
     Ok(())
+}
+
+pub(super) fn innermost_loops(function: Function) -> Vec<NaturalLoop> {
+    let mut loops = Flow::of(function).loops();
+    let headers: Vec<_> = loops.iter().map(|it| it.header).collect();
+    loops
+        .retain(|it| headers.iter().all(|other| *other == it.header || !it.blocks.contains(other)));
+    loops
 }
 
 /// Intel's CPU driver gets `a[i] += a[i + 5]` wrong in a loop of constant length, when it vectorises
@@ -115,7 +117,7 @@ fn choose_width(it: &NaturalLoop) -> bool {
     let hints = latch.loop_hints();
     let is_wanted = match hints.get(ENABLE) {
         Some(enable) => enable == 1,
-        None => hints.get(WORKSHARING).is_some() && gains_unasked(it, &instructions),
+        None => hints.get(WORKSHARING).is_some() && obstacle(it, &instructions).is_none(),
     };
     if !is_wanted {
         return false;
@@ -160,18 +162,26 @@ fn ask_for(latch: Instruction, hints: LoopHints, width: u64, interleave: u64) {
     latch.set_loop_hints(&hints.with(INTERLEAVE, number(interleave)));
 }
 
-/// A sum must keep its order, and OpenCL C has no masked or gathering access.
-fn gains_unasked(it: &NaturalLoop, instructions: &[Instruction]) -> bool {
+/// Why vectors would gain nothing in a loop that does not ask for them. OpenCL C has no masked or
+/// gathering access.
+pub(super) fn obstacle(it: &NaturalLoop, instructions: &[Instruction]) -> Option<&'static str> {
     let flow = Flow::of(it.header.function());
-    let is_vectorisable = |&each: &Instruction| {
-        let is_conditional = !flow.dominates(each.block(), it.latch);
-        (each.called().is_none() || is_simple_call(each))
-            && !each.is_atomic()
-            && (!is_conditional || accesses_of(each).is_empty())
-    };
-    !it.header.phis().iter().any(|phi| phi.ty().is_real())
-        && instructions.iter().all(is_vectorisable)
-        && !gathers(instructions)
+    let any = |has: &dyn Fn(Instruction) -> bool| instructions.iter().any(|&each| has(each));
+    let is_conditional = |each: Instruction| !flow.dominates(each.block(), it.latch);
+    Some(match () {
+        () if gathers(instructions) => "it finds its addresses in an array of indices",
+        () if any(&|each| each.is_atomic()) => "it has an atomic operation, or waits for a lock",
+        () if any(&|each| each.called().is_some() && !is_simple_call(each)) => {
+            "it calls a function that was not inlined"
+        }
+        () if it.header.phis().iter().any(|phi| phi.ty().is_real()) => {
+            "it carries a real number from one iteration to the next; a sum needs `simd reduction`"
+        }
+        () if any(&|each| is_conditional(each) && !accesses_of(each).is_empty()) => {
+            "it reads or writes memory under a condition"
+        }
+        () => return None,
+    })
 }
 
 /// What fills a 512-bit register. A narrower processor takes it in halves, which hide each other's latency.

@@ -1,6 +1,7 @@
 //! A target region, the variants that can run it, and the parameters that they take.
 
 use super::formula::Formula;
+use super::notes::Notes;
 use super::scratch;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,8 @@ pub struct Kernel {
     /// The Fortran descriptors that it takes in pieces.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub descriptors: Vec<Unpacked>,
+    #[serde(default)]
+    pub notes: Notes,
     pub parallelism: Parallelism,
     /// Equivalent ways to run the region. Every device has a [`Shape::Solo`]. If the region has a
     /// `parallel` in it, a GPU also has a [`Shape::Spmd`] or a [`Shape::Group`], and so has a CPU

@@ -6,6 +6,7 @@ mod code_size;
 mod compiler;
 mod devices;
 mod differential;
+mod explanations;
 mod failures;
 mod format_1;
 mod fortran;

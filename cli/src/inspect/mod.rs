@@ -1,5 +1,7 @@
 //! `ompzc inspect`.
 
+mod kernel;
+
 use anyhow::{Context, Result, bail};
 use ompzc_loader::binary::Binary;
 use ompzc_loader::container::Container;
@@ -18,6 +20,9 @@ pub struct Arguments {
     /// Print the OpenCL C of its opencl image instead
     #[arg(long)]
     source: bool,
+    /// Explain one kernel's shapes and loops; with --source, print its OpenCL C alone
+    #[arg(long, value_name = "FILE:LINE")]
+    kernel: Option<String>,
 }
 
 pub fn inspect(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
@@ -29,15 +34,19 @@ pub fn inspect(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
             "{path} has no device image; build it with `ompzc cc`, or with clang's -fopenmp-targets"
         );
     }
-    if arguments.source {
+    if arguments.source || arguments.kernel.is_some() {
         let mut images = binary.containers.iter().map(|container| container.image);
         let image = images.find(|image| ImageFormat::of(image) == ImageFormat::OpenCl);
         let image = image
             .with_context(|| format!("{path} has no opencl image; link it with `ompzc cc`"))?;
-        return print_source(
-            &Image::decode(image).with_context(|| format!("cannot inspect {path}"))?,
-            out,
-        );
+        let mut image = Image::decode(image).with_context(|| format!("cannot inspect {path}"))?;
+        if let Some(place) = &arguments.kernel {
+            kernel::keep_only(&mut image, place)?;
+        }
+        return match arguments.source {
+            true => print_source(&image, out),
+            false => image.kernels.iter().try_for_each(|it| kernel::explain(it, out)),
+        };
     }
     writeln!(out, "{path}")?;
     if let Some(soname) = binary.runtime {
@@ -107,6 +116,9 @@ fn describe_opencl(image: &Image, out: &mut impl Write) -> Result<()> {
         shapes.dedup();
         writeln!(out, "  kernel {}: {}", kernel_line(&kernel.name), shapes.join(", "))?;
     }
+    for region in &image.refused {
+        writeln!(out, "  region {}: {}", kernel_line(&region.name), region.summary())?;
+    }
     for variable in &image.globals.variables {
         writeln!(
             out,
@@ -119,7 +131,7 @@ fn describe_opencl(image: &Image, out: &mut impl Write) -> Result<()> {
 
 /// A driver gets the plugin's header, the prelude and one variant at a time.
 fn print_source(image: &Image, out: &mut impl Write) -> Result<()> {
-    const VENDOR_HEADER: &str = include_str!("../../plugin-opencl/src/kernels/vendor.cl");
+    const VENDOR_HEADER: &str = include_str!("../../../plugin-opencl/src/kernels/vendor.cl");
     write!(out, "// ---- prelude\n{VENDOR_HEADER}\n{}", image.prelude)?;
     for kernel in image.kernels.iter().chain(&image.constructor) {
         for variant in &kernel.variants {

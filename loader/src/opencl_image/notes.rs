@@ -1,0 +1,31 @@
+//! What the compiler has to tell people about a kernel. No launch depends on it.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notes {
+    /// The region's source file. Its line is in the kernel's name.
+    pub file: Option<String>,
+    /// The faster shapes that it does not have.
+    pub lacks: Vec<Lack>,
+    /// Its innermost loops, as a CPU runs them.
+    pub loops: Vec<LoopNote>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lack {
+    pub shape: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LoopNote {
+    pub file: String,
+    pub line: u32,
+    /// Why it is not vectorised; `None` if it is.
+    pub obstacle: Option<String>,
+    pub lanes: u64,
+}
