@@ -37,6 +37,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("team-style", kernels::team_style),
     ("loops", kernels::loops),
     ("fortran", kernels::fortran),
+    ("check-bounds", kernels::check_bounds),
 ];
 
 #[derive(Parser)]

@@ -74,6 +74,21 @@ intrinsics! {
     ThreadRecord = "thread_record",
     /// Room for one such record for each team.
     TeamRecords = "team_records",
+
+    // These check bounds. A span is the memory that a pointer may reach.
+    /// Takes a kernel's pointer parameter and its index.
+    SpanOfParameter = "span_of_parameter",
+    /// Takes a variable, its size and its number.
+    SpanOfVariable = "span_of_variable",
+    /// Takes a pointer of which only the value is known.
+    SpanAround = "span_around",
+    /// For the kernel's own objects, which are not checked.
+    OpenSpan = "open_span",
+    /// Takes an address, a size, a span and a site. It stands right before an access, which is left
+    /// out if it would leave the span.
+    Check = "check",
+    /// Whether one of this work-item's checks has failed.
+    HasFaulted = "has_faulted",
 }
 
 impl Intrinsic {
@@ -92,6 +107,15 @@ impl Intrinsic {
         !matches!(
             self,
             Suspend | StepSequential | StepRegion | Barrier | TicketFence | Stop | Clock
+        )
+    }
+
+    /// Whether it checks bounds. These keep no pointer that they are given.
+    pub fn is_for_bounds(self) -> bool {
+        use Intrinsic::*;
+        matches!(
+            self,
+            SpanOfParameter | SpanOfVariable | SpanAround | OpenSpan | Check | HasFaulted
         )
     }
 

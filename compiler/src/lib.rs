@@ -42,11 +42,22 @@ pub struct Input {
     pub bitcode: Vec<u8>,
 }
 
-pub fn link(toolchain: &Toolchain<'_>, inputs: &[Input]) -> Result<Image> {
-    link_and_dump(toolchain, inputs, &mut |_, _| {})
+/// A module that has this as its recorded command line makes all the kernels of its image check
+/// their accesses.
+pub const CHECK_BOUNDS: &str = "--check-bounds";
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// As if one of the inputs had been compiled with [`CHECK_BOUNDS`].
+    pub checks_bounds: bool,
 }
 
-pub fn link_and_dump(toolchain: &Toolchain<'_>, inputs: &[Input], dump: Dump<'_>) -> Result<Image> {
+pub fn link(
+    toolchain: &Toolchain<'_>,
+    inputs: &[Input],
+    options: Options,
+    dump: Dump<'_>,
+) -> Result<Image> {
     let context = Context::load(toolchain.llvm)?;
     let clang = Some(context.version());
     let mut modules = inputs.iter().map(|input| read(context, input));
@@ -57,7 +68,10 @@ pub fn link_and_dump(toolchain: &Toolchain<'_>, inputs: &[Input], dump: Dump<'_>
         module.link(other?)?;
     }
     let runtime = device_runtime::link_into(module, context, toolchain.clang)?;
-    let (program, refused) = passes::Program::prepare_all_possible(module, &runtime, dump)?;
+    let checks_bounds =
+        options.checks_bounds || module.command_lines().iter().any(|it| it == CHECK_BOUNDS);
+    let (program, refused) =
+        passes::Program::prepare_all_possible(module, &runtime, checks_bounds, dump)?;
     let mut image = variants::image(&program, dump)?;
     image.refused.extend(refused);
     Ok(Image { clang, ..image })

@@ -14,7 +14,10 @@ use crate::globals::Layout;
 use crate::llvm::{Module, Value};
 use crate::passes::{Draft, Dump, Lowering, Program, Target};
 use crate::{Error, Refusal, Result, opencl_c};
-use ompzc_loader::opencl_image::{Devices, Hidden, Image, Kernel, Shape, VERSION, Variant};
+use ompzc_loader::opencl_image::{
+    Devices, Entries, Hidden, Image, Kernel, Shape, VERSION, Variant,
+};
+use ompzc_loader::symbols::entry_name;
 
 const KIB: u64 = 1 << 10;
 
@@ -45,7 +48,7 @@ struct Candidate<'a> {
 
 impl<'a> Candidate<'a> {
     fn all_of(lowering: &'a Lowering) -> Vec<Self> {
-        let Target { shape, is_for_cpu } = lowering.target;
+        let Target { shape, is_for_cpu, .. } = lowering.target;
         let classes: &[Devices] = match shape {
             _ if is_for_cpu => &[Devices::Cpus],
             Shape::Solo | Shape::Spmd => &[Devices::Gpus],
@@ -115,10 +118,12 @@ impl<'a> Candidate<'a> {
         let formula = |term: &Term| term.resolve(&|name| layout.offset_of(name));
         let extensions = plan.entries().flat_map(|entry| &entry.needs.extensions);
         let extensions: std::collections::BTreeSet<_> = extensions.collect();
+        let entry = entry_name(&self.draft.name);
         Ok(Variant {
             shape: plan.shape,
             devices: self.devices,
-            source: opencl_c::source(plan, layout)?,
+            source: opencl_c::source(plan, layout, &Entries::of(entry.as_deref()))?,
+            entry,
             hidden: plan.hidden.clone(),
             numbers_in_scratch: plan.numbers_in_scratch,
             extents: self.draft.extents.iter().map(formula).collect::<Option<_>>().ok_or_else(
@@ -134,13 +139,13 @@ impl<'a> Candidate<'a> {
             extensions: extensions.into_iter().map(|&name| name.into()).collect(),
             private_bytes: plan
                 .entries()
-                .map(|entry| entry.placement.private_bytes)
+                .map(|entry| entry.placement.private_bytes + opencl_c::check_bytes(plan, entry))
                 .max()
                 .unwrap_or(0),
             has_loops: survey.has_loops,
             has_vectors: plan.main.needs.has_vectors,
             uses_globals: plan.hidden.contains(&Hidden::Globals),
-            stored_pointers: plan.entries().any(|entry| entry.placement.follows_stored_pointers()),
+            stored_pointers: plan.follows_stored_pointers,
             fences: plan.main.needs.fences,
             reads_clock: plan.main.needs.reads_clock,
             fast_math: survey.is_fast_math == Some(true),
@@ -165,7 +170,15 @@ fn plan(
 
 pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
     let mut lower = |shape, is_for_cpu, is_wanted: &dyn Fn(&str, &Survey) -> bool| {
-        program.lower(Target { shape, is_for_cpu }, is_wanted, dump)
+        // The host gives no bounds to the image's own kernels, so they share no code with checked ones.
+        let is_checked =
+            |name: &str| program.checks.is_some() && ![CONSTRUCTOR, CLOCK_READER].contains(&name);
+        let mut lower = |checks_bounds| {
+            let is_wanted =
+                |name: &str, it: &_| is_checked(name) == checks_bounds && is_wanted(name, it);
+            program.lower(Target { shape, is_for_cpu, checks_bounds }, is_wanted, dump)
+        };
+        Ok::<Vec<_>, Error>([lower(false)?, lower(true)?].into_iter().flatten().collect())
     };
     let lowerings = [
         lower(Shape::Solo, true, &|_, _| true)?,
@@ -228,6 +241,7 @@ pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
         kernels,
         refused: refused_regions,
         globals: layout.table,
+        checks: program.checks.as_ref().map(|it| it.borrow().tables.clone()),
     })
 }
 

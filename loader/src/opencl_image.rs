@@ -11,6 +11,7 @@
 //!
 //! A reader ignores fields and shapes that it does not know. Any other change is a new version.
 
+pub mod bounds;
 pub mod format_1;
 pub mod formula;
 pub mod heap;
@@ -19,7 +20,9 @@ pub mod notes;
 pub mod printf;
 pub mod scratch;
 
-pub use kernel::{Devices, Hidden, Kernel, Parallelism, Parameter, Shape, Unpacked, Variant};
+pub use kernel::{
+    Devices, Entries, Hidden, Kernel, Parallelism, Parameter, Shape, Unpacked, Variant,
+};
 
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -34,7 +37,7 @@ const HEADER_BYTES: usize = 32;
 
 /// The most work-items that a team may have.
 pub const MAX_THREADS: u32 = 1024;
-/// The most work-items of the one work-group that runs [`FINISH_ENTRY`].
+/// The most work-items of the one work-group that runs [`Entries::finish`].
 pub const MAX_FINISH_THREADS: u32 = 256;
 /// The bytes of parameters that every OpenCL device allows a kernel.
 pub const PORTABLE_PARAMETER_BYTES: u64 = 1024;
@@ -53,19 +56,12 @@ pub const CLOCK_PERIOD: &str = "__ompzc_clock_period";
 /// The runtime sets them to the start and the size of the host's instance.
 pub const HOST_RANGE_SUFFIX: &str = ".host";
 
-/// The kernel in every variant's source.
-pub const ENTRY: &str = "ompzc_kernel";
-/// A flat variant's second kernel, which skips the work-items that lie outside the loop.
-pub const GUARDED_ENTRY: &str = "ompzc_guarded_kernel";
-/// Combines the teams' reduction records, in a launch that follows [`ENTRY`] with the same arguments.
-pub const FINISH_ENTRY: &str = "ompzc_finish_kernel";
-
 /// Defined at build time, it makes each pointer parameter two: a buffer and a `long` byte offset.
 pub const BUFFER_OFFSETS_MACRO: &str = "OMPZC_BUFFER_OFFSETS";
 /// The size of the work-groups that a variant with [`Variant::has_fixed_threads`] is built for.
 pub const THREADS_MACRO: &str = "OMPZC_THREADS";
 /// Defined as 1, it makes the team that ends last combine the reduction records, and leaves
-/// [`FINISH_ENTRY`] out. That takes a fence of device scope.
+/// [`Entries::finish`] out. That takes a fence of device scope.
 pub const LAST_TEAM_FINISHES_MACRO: &str = "OMPZC_LAST_TEAM_FINISHES";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -86,6 +82,9 @@ pub struct Image {
     #[serde(default)]
     pub refused: Vec<Refused>,
     pub globals: Globals,
+    /// Present if its regions' kernels check their accesses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checks: Option<bounds::Checks>,
 }
 
 /// A target region that has no kernel, since OpenCL C cannot express it.

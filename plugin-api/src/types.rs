@@ -53,6 +53,8 @@ coded_enum! {
         OutOfMemory = 1,
         Unsupported = 2,
         BadImage = 3,
+        /// A kernel ended itself, as at a failed `assert`, and the message says why.
+        KernelStopped = 4,
     }
 }
 

@@ -3,7 +3,7 @@
 use super::clang::{self, Clang};
 use super::refusals;
 use anyhow::{Context, Result, bail};
-use ompzc_linker::{Input, Toolchain};
+use ompzc_linker::{Input, Options, Toolchain};
 use ompzc_loader::opencl_image::{Image, PLACEHOLDER};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,6 +11,8 @@ use std::process::Command;
 pub const NAME: &str = "ld.lld";
 /// Set when the program has a native image to fall back on.
 const HAS_NATIVE: &str = "OMPZC_LINK_HAS_NATIVE";
+/// Set to 1 when the link's command line asks for bounds checks.
+pub(super) const CHECKS_BOUNDS: &str = "OMPZC_LINK_CHECKS_BOUNDS";
 const FOLDER: &str = "OMPZC_LINK_FOLDER";
 /// A folder for the device code as it is after each pass.
 const DUMP: &str = "OMPZC_DUMP_IR";
@@ -38,7 +40,11 @@ pub fn link() -> Result<()> {
     let clang = Clang::named(variable(clang::VARIABLE)?.as_os_str())?;
     let toolchain = Toolchain { clang: &clang.path, llvm: &clang.llvm_library() };
     let has_native = std::env::var_os(HAS_NATIVE).is_some_and(|value| value == "1");
-    let image = match compile(&toolchain, &inputs)? {
+    let image = compile(&toolchain, &inputs)?;
+    if has_native && image.as_ref().is_ok_and(|it| it.checks.is_some()) {
+        eprintln!("ompzc: warning: --check-bounds checks the kernels, and not the native image");
+    }
+    let image = match image {
         Ok(image) if image.refused.is_empty() => image.encode(),
         Ok(image) => refusals::settle(image, &variable(FOLDER)?)?,
         Err(refused @ ompzc_linker::Error::Refused(_)) if has_native => {
@@ -58,11 +64,13 @@ pub fn link() -> Result<()> {
 
 /// The outer error is a dump's.
 fn compile(toolchain: &Toolchain<'_>, inputs: &[Input]) -> Result<ompzc_linker::Result<Image>> {
+    let options =
+        Options { checks_bounds: std::env::var_os(CHECKS_BOUNDS).is_some_and(|it| it == "1") };
     let Some(folder) = std::env::var_os(DUMP).filter(|it| !it.is_empty()).map(PathBuf::from) else {
-        return Ok(ompzc_linker::link(toolchain, inputs));
+        return Ok(ompzc_linker::link(toolchain, inputs, options, &mut |_, _| {}));
     };
     let (mut number, mut written) = (0, std::fs::create_dir_all(&folder));
-    let image = ompzc_linker::link_and_dump(toolchain, inputs, &mut |pass, code| {
+    let image = ompzc_linker::link(toolchain, inputs, options, &mut |pass, code| {
         number += 1;
         if written.is_ok() {
             written =

@@ -18,7 +18,7 @@ use anyhow::{Context, Result};
 use arguments::{Argument, quietly};
 use clang::Clang;
 use flang::Flang;
-use ompzc_linker::{ARCHITECTURE, TRIPLE};
+use ompzc_linker::{ARCHITECTURE, CHECK_BOUNDS, TRIPLE};
 use std::ffi::OsString;
 use std::io::Seek;
 use std::os::unix::process::ExitStatusExt;
@@ -51,7 +51,8 @@ const HOST_ONLY: &[&str] = &[
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
 pub struct Arguments {
-    /// The compiler's arguments, and --native to embed a native image too
+    /// The compiler's arguments; --native embeds a native image too, and --check-bounds makes kernels
+    /// check their accesses
     #[arg(allow_hyphen_values = true, trailing_var_arg = true, value_name = "ARGS")]
     all: Vec<OsString>,
 }
@@ -86,7 +87,8 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
     let given = arguments::parse(response_files::expand(all)?);
     let native =
         given.iter().any(|it| it.is(&[NATIVE_OPTION]) || vendor_options::asks_for_native(it));
-    let for_clang = given.into_iter().filter(|it| !it.is(&[NATIVE_OPTION]));
+    let checks_bounds = given.iter().any(|it| it.is(&[CHECK_BOUNDS]));
+    let for_clang = given.into_iter().filter(|it| !it.is(&[NATIVE_OPTION, CHECK_BOUNDS]));
     let flang = (language == Language::Fortran).then(Flang::find).transpose()?;
     let replace = if flang.is_some() { flang::replace } else { vendor_options::replace };
     let mut arguments: Vec<_> = for_clang.filter_map(replace).collect();
@@ -99,6 +101,9 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
     if arguments.iter().any(|it| it.input().is_some() || it.is(&["-o"])) {
         install_stand_ins(folder.path())?;
         arguments = with_offloading(arguments, language, &clang, native, folder.path())?;
+        if checks_bounds {
+            arguments.splice(..0, checking_options(language, &clang));
+        }
     }
     if let Language::Cxx = language {
         arguments.insert(0, Argument::flag("--driver-mode=g++"));
@@ -114,6 +119,7 @@ pub fn compile(language: Language, Arguments { all }: Arguments) -> Result<ExitC
         let mut command = Command::new(driver);
         flang.iter().for_each(|it| it.inform(&mut command));
         device_link::inform(folder.path(), command.args(&words), &clang.path, native);
+        command.env(device_link::CHECKS_BOUNDS, if checks_bounds { "1" } else { "0" });
         if let Some(mut file) = input.as_ref() {
             file.rewind()?;
             command.stdin(file.try_clone()?);
@@ -176,6 +182,22 @@ fn with_offloading(
         first.extend(option.words().map(|word| Argument::with_value("-Xarch_host", word)));
     }
     Ok(quietly(first).chain(arguments).chain(quietly(last)).collect())
+}
+
+/// The device code records the option, so that a link without it still checks. Only with line
+/// tables does the host's code name what it maps.
+fn checking_options(language: Language, clang: &Clang) -> Vec<Argument> {
+    let record = ["-record-command-line", CHECK_BOUNDS];
+    let lines = Argument::flag("-gline-tables-only");
+    if language == Language::Fortran {
+        return record
+            .map(|it| Argument::with_value("-Xflang", it))
+            .into_iter()
+            .chain([lines])
+            .collect();
+    }
+    let record = clang.for_device(&[&format!("-Wp,{}", record.join(","))]);
+    quietly(record.into_iter().chain([lines])).collect()
 }
 
 fn target_options(native: bool) -> Vec<Argument> {

@@ -1,5 +1,6 @@
 //! Whether a pointer's value can outlive the function that was given it.
 
+use crate::intrinsics::Intrinsic;
 use crate::llvm::{Instruction, Opcode, Value};
 use std::collections::HashSet;
 
@@ -27,6 +28,7 @@ fn derived_by(user: Instruction, pointer: Value) -> Option<Vec<Value>> {
         Ret => Some(user.function().call_sites().into_iter().map(|call| *call).collect()),
         // Intrinsics keep no pointer, and one that returns a pointer derives it from its own.
         Call if user.llvm_intrinsic().is_some() => Some(result()),
+        Call if Intrinsic::of(*user).is_some_and(Intrinsic::is_for_bounds) => Some(Vec::new()),
         Call => {
             let parameters = user.defined_callee()?.parameters();
             let places = user.arguments().into_iter().enumerate().filter(|it| it.1 == pointer);

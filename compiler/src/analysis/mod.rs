@@ -9,7 +9,7 @@ pub mod formulas;
 pub mod isolation;
 pub mod needs;
 pub mod placement;
-mod pointer_classes;
+pub mod pointer_classes;
 pub mod survey;
 pub mod targets;
 pub mod uniformity;

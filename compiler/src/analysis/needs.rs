@@ -13,6 +13,8 @@ pub enum Context {
     /// The team's share of the scratch block.
     TeamShare,
     Arena,
+    /// The work-item's record of its bounds checks.
+    Checks,
 }
 
 #[derive(Default)]
@@ -26,6 +28,8 @@ pub struct Needs {
     pub stops: bool,
     pub reads_clock: bool,
     pub has_vectors: bool,
+    /// It checks accesses through global pointers of which it knows only the value.
+    pub looks_up_spans: bool,
     /// The largest reduction records.
     pub thread_record_bytes: u64,
     pub team_record_bytes: u64,
@@ -87,6 +91,8 @@ impl Needs {
             }
         }
         if let Some(intrinsic) = Intrinsic::of(*instruction) {
+            self.looks_up_spans |= intrinsic == Intrinsic::SpanAround
+                && instance.space_of(operands[0]) == Space::Global;
             contexts.extend(self.note_intrinsic(intrinsic, operands[0].integer().unwrap_or(0)));
         }
     }
@@ -113,7 +119,7 @@ impl Needs {
                 return Some(Context::Arena);
             }
             Intrinsic::Stack => return Some(Context::Arena),
-            _ => return None,
+            other => return other.is_for_bounds().then_some(Context::Checks),
         }))
     }
 }

@@ -1,6 +1,7 @@
 //! Sets of pointers that must be in one address space.
 
 use super::effects::accesses_of;
+use crate::intrinsics::Intrinsic;
 use crate::llvm::{Instruction, Opcode, Value, ValueKind};
 use ena::unify::{InPlaceUnificationTable, NoError, UnifyKey, UnifyValue};
 use std::collections::{HashMap, HashSet};
@@ -112,6 +113,7 @@ impl Classes {
         match value.opcode() {
             Ret => {}
             Call if instruction.and_then(Instruction::defined_callee).is_some() => {}
+            Call if Intrinsic::of(value).is_some_and(Intrinsic::is_for_bounds) => {}
             // Pointers in a vector are not tracked.
             GetElementPtr if !value.ty().is_pointer() => self.note(operands[0], Facts::GLOBAL),
             GetElementPtr | AddrSpaceCast | Freeze | Phi | Select | ICmp => {

@@ -42,6 +42,7 @@ pub struct Plan {
     pub hidden: Vec<Hidden>,
     pub numbers_in_scratch: bool,
     pub scratch: Option<scratch::Needs>,
+    pub follows_stored_pointers: bool,
 }
 
 pub fn parameter_kind(parameter: Value) -> Parameter {
@@ -65,14 +66,21 @@ impl Plan {
             hidden: Vec::new(),
             numbers_in_scratch: false,
             scratch: None,
+            follows_stored_pointers: false,
         };
+        let follows = plan.entries().any(|entry| entry.placement.follows_stored_pointers());
+        plan.follows_stored_pointers = follows;
         let mut hidden: BTreeSet<_> = (0..dimensions).map(Hidden::Extent).collect();
         hidden.extend((shape == Shape::Solo).then_some(Hidden::Teams));
         for context in plan.entries().flat_map(|entry| entry.needs.root_contexts()) {
             match *context {
                 Context::Hidden(it) => hidden.extend([it]),
+                Context::Checks => hidden.extend([Hidden::Bounds]),
                 _ => hidden.extend([Hidden::Scratch, Hidden::SharesAt, Hidden::ArenaBytes]),
             }
+        }
+        if hidden.contains(&Hidden::Scratch) && plan.entries().any(|it| it.needs.looks_up_spans) {
+            hidden.insert(Hidden::ScratchBytes);
         }
         // A pointer may come with an offset.
         let kinds = plan.parameters.iter().copied().chain(hidden.iter().map(|each| each.kind()));

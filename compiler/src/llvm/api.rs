@@ -168,6 +168,7 @@ functions! {
     CountStructElementTypes(ty: Ref) -> u32;
     StructGetTypeAtIndex(ty: Ref, index: u32) -> Ref;
     ABISizeOfType(layout: Ref, ty: Ref) -> u64;
+    StoreSizeOfType(layout: Ref, ty: Ref) -> u64;
     ABIAlignmentOfType(layout: Ref, ty: Ref) -> u32;
     OffsetOfElement(layout: Ref, ty: Ref, index: u32) -> u64;
 

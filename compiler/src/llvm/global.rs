@@ -223,6 +223,17 @@ impl Function {
         }
     }
 
+    /// Withdraws its promises about how much memory its pointer parameters lead to.
+    pub fn forget_parameter_sizes(self) {
+        let calls = self.call_sites();
+        for kind in ["dereferenceable", "dereferenceable_or_null"].map(attribute_kind) {
+            for index in 1..=api::CountParams(self.raw()) {
+                api::RemoveEnumAttributeAtIndex(self.raw(), index, kind);
+                calls.iter().for_each(|it| api::RemoveCallSiteEnumAttribute(it.raw(), index, kind));
+            }
+        }
+    }
+
     pub fn force_inlining(self) {
         self.remove_attribute("noinline");
         self.add_attribute("alwaysinline");

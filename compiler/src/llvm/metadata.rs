@@ -4,6 +4,8 @@ use super::api::{self, Ref};
 use super::support::{chain, copy_text};
 use super::{Instruction, Module, Value};
 use crate::refusal::{Refusal, SourceLine};
+use std::path::PathBuf;
+use std::sync::LazyLock;
 
 const LOOP: &str = "llvm.loop";
 /// Holds a loop's hints while it is a call.
@@ -27,6 +29,18 @@ pub(super) fn text_of(member: Ref) -> String {
 
 fn is_named(hint: Ref, name: &str) -> bool {
     members(hint).first().is_some_and(|&first| text_of(first) == name)
+}
+
+/// Clang moves to a file's folder whatever its path has in common with the working one. The result is
+/// relative only to the present working folder.
+fn path_of(file: Ref) -> String {
+    static WORKING: LazyLock<PathBuf> =
+        LazyLock::new(|| std::env::current_dir().unwrap_or_default());
+    let mut len = 0;
+    let name = copy_text(api::DIFileGetFilename(file, &mut len), len as usize);
+    let folder = PathBuf::from(copy_text(api::DIFileGetDirectory(file, &mut len), len as usize));
+    let path = if folder.is_absolute() { folder.join(name) } else { name.into() };
+    path.strip_prefix(&*WORKING).unwrap_or(&path).display().to_string()
 }
 
 impl LoopHints {
@@ -60,7 +74,16 @@ impl LoopHints {
 impl Module {
     /// How the compilers that wrote it name themselves.
     pub fn producers(self) -> Vec<String> {
-        let name = c"llvm.ident".as_ptr();
+        self.texts(c"llvm.ident")
+    }
+
+    /// What its compilers were told to record as their command lines.
+    pub fn command_lines(self) -> Vec<String> {
+        self.texts(c"llvm.commandline")
+    }
+
+    fn texts(self, name: &std::ffi::CStr) -> Vec<String> {
+        let name = name.as_ptr();
         let mut nodes = vec![Ref::NULL; api::GetNamedMetadataNumOperands(self.0, name) as usize];
         api::GetNamedMetadataOperands(self.0, name, nodes.as_mut_ptr());
         nodes.into_iter().flat_map(members).map(text_of).collect()
@@ -119,10 +142,8 @@ impl Instruction {
         const SUBPROGRAM_NAME: usize = 2;
         const PARENT_SCOPE: usize = 1;
         let describe = |location| {
-            let (scope, mut len) = (api::DILocationGetScope(location), 0);
-            let file = api::DIScopeGetFile(scope).present().map_or(String::new(), |file| {
-                copy_text(api::DIFileGetFilename(file, &mut len), len as usize)
-            });
+            let scope = api::DILocationGetScope(location);
+            let file = api::DIScopeGetFile(scope).present().map_or(String::new(), path_of);
             // Lexical blocks have only a file and a parent.
             let mut scope = members(api::MetadataAsValue(self.context(), scope));
             while scope.len() <= SUBPROGRAM_NAME {

@@ -230,6 +230,11 @@ impl Module {
         api::ABISizeOfType(api::GetModuleDataLayout(self.0), ty.0)
     }
 
+    /// What a store writes, which leaves out any padding at the end.
+    pub fn stored_size_of(self, ty: Type) -> u64 {
+        api::StoreSizeOfType(api::GetModuleDataLayout(self.0), ty.0)
+    }
+
     pub fn alignment_of(self, ty: Type) -> u64 {
         api::ABIAlignmentOfType(api::GetModuleDataLayout(self.0), ty.0).into()
     }

@@ -103,6 +103,7 @@ impl Printer<'_> {
         let argument = |index| self.operand(call.operand(index));
         let hidden = |it| context_name(Context::Hidden(it));
         let text = match intrinsic {
+            _ if intrinsic.is_for_bounds() => return self.bounds_call(call, intrinsic),
             Barrier => return Ok(self.barrier(call).into_iter().collect()),
             TicketFence => return Ok(vec!["ompzc_fence();".into()]),
             Stop => return Ok(vec![self.return_statement(None)?]),

@@ -1,6 +1,7 @@
 //! One function: its signature, its variables and its statements.
 
 use super::common::{Result, space_name};
+use super::listing::{Listing, first_line, line_of};
 use super::types::Vector;
 use super::types::leaves;
 use crate::Refusal;
@@ -32,6 +33,8 @@ pub fn context_name(context: Context) -> String {
     match context {
         Context::Hidden(Hidden::Globals) => "globals".into(),
         Context::Hidden(Hidden::Scratch) => "scratch".into(),
+        Context::Hidden(Hidden::Bounds) => "bounds".into(),
+        Context::Hidden(Hidden::ScratchBytes) => "scratch_bytes".into(),
         Context::Hidden(Hidden::SharesAt) => "shares_at".into(),
         Context::Hidden(Hidden::ArenaBytes) => "arena_bytes".into(),
         Context::Hidden(Hidden::Threads) => "threads".into(),
@@ -39,6 +42,7 @@ pub fn context_name(context: Context) -> String {
         Context::Hidden(Hidden::Extent(side)) => format!("extent{side}"),
         Context::TeamShare => "team".into(),
         Context::Arena => "arena".into(),
+        Context::Checks => "checks".into(),
     }
 }
 
@@ -53,8 +57,12 @@ pub fn declare_object(space: Space, name: &str, bytes: &str, alignment: u64) -> 
 /// The types and names of what an instance takes after its function's own parameters.
 fn implicit_parameters(entry: &Entry, index: usize) -> impl Iterator<Item = (String, String)> {
     let contexts = entry.needs.contexts[index].iter().map(|&context| {
-        let is_number = matches!(context, Context::Hidden(it) if it.kind() == Parameter::Scalar);
-        (if is_number { "ulong " } else { "global uchar *" }.into(), context_name(context))
+        let ty = match context {
+            Context::Hidden(it) if it.kind() == Parameter::Scalar => "ulong ",
+            Context::Checks => "private Checks *",
+            _ => "global uchar *",
+        };
+        (ty.into(), context_name(context))
     });
     let named = &entry.placement.instances[index].team_variables;
     let variables =
@@ -156,29 +164,38 @@ impl<'a> Printer<'a> {
                 ));
             }
         }
-        let mut statements = String::new();
+        let start = first_line(function);
+        let mut statements = Listing::at(start.clone());
         for block in function.blocks() {
-            statements += &self.label(block);
-            for instruction in
-                block.instructions().into_iter().filter(|it| !it.is(&[Opcode::Alloca]))
-            {
+            statements.end_line();
+            block
+                .instructions()
+                .into_iter()
+                .find_map(line_of)
+                .into_iter()
+                .for_each(|it| statements.move_to(it));
+            self.label(block).lines().for_each(|line| statements.push(line.trim()));
+            let mut instructions = block.instructions();
+            instructions.retain(|it| !it.is(&[Opcode::Alloca]));
+            for (at, &instruction) in instructions.iter().enumerate() {
                 let printed = self.statements(instruction).and_then(|it| {
                     lines.extend(self.declarations(instruction)?);
-                    Ok(it)
+                    self.guarded(instruction, &instructions[..at], it)
                 });
                 let printed = printed.map_err(|refusal| refusals.push(refusal.at(instruction)));
-                for statement in printed.unwrap_or_default() {
-                    statements.extend([
-                        if statement.starts_with('#') { "" } else { "  " },
-                        &statement,
-                        "\n",
-                    ]);
+                let printed = printed.unwrap_or_default();
+                if let Some(line) = line_of(instruction).filter(|_| !printed.is_empty()) {
+                    statements.move_to(line);
                 }
+                printed.iter().for_each(|statement| statements.push(statement));
             }
         }
-        let declarations: String = lines.iter().map(|line| format!("  {line}\n")).collect();
         let head = self.head().map_err(|it| refusals.push(it.at(function.entry().terminator())));
-        format!("{} {{\n{declarations}{statements}}}\n", head.unwrap_or_default())
+        let mut text = Listing::at(start);
+        text.push(&format!("{} {{", head.unwrap_or_default()));
+        text.end_line();
+        lines.iter().for_each(|declaration| text.push(declaration));
+        format!("{}{}}}\n", text.finish(), statements.finish())
     }
 
     fn head(&self) -> Result<String> {
@@ -200,7 +217,7 @@ impl<'a> Printer<'a> {
                 let fields: String =
                     several.iter().enumerate().map(|(at, ty)| format!(" {ty}m{at};")).collect();
                 format!(
-                    "struct {name} {{{fields} }};\n{qualifiers} struct {name} {name}({parameters})"
+                    "struct {name} {{{fields} }}; {qualifiers} struct {name} {name}({parameters})"
                 )
             }
         })

@@ -1,6 +1,7 @@
 //! A variant's source: its functions, and the kernels that call them.
 
 use super::function::{Printer, context_name, object_name};
+use super::listing::{Listing, first_line};
 use crate::Refusal;
 use crate::analysis::calls::with_callers;
 use crate::analysis::flow::Flow;
@@ -10,7 +11,7 @@ use crate::analysis::variant::{Entry, Plan};
 use crate::device_runtime::THREAD_RECORDS;
 use crate::globals::Layout;
 use ompzc_loader::opencl_image::{
-    self as image, Hidden, MAX_THREADS, Parameter, Shape, THREADS_MACRO, scratch,
+    self as image, Entries, Hidden, MAX_THREADS, Parameter, Shape, THREADS_MACRO, scratch,
 };
 
 /// Always true, but a compiler must assume that it differs between work-items. PoCL 7.1 puts barriers
@@ -18,8 +19,10 @@ use ompzc_loader::opencl_image::{
 /// misjudges loops within loops, and then computes wrong answers.
 const DISGUISE: &str = "get_local_id(0) < get_local_size(0)";
 
+const FINISH_BODY: &str = "finish";
+
 /// Fails with all that it cannot print.
-pub fn source(plan: &Plan, layout: &Layout) -> Result<String, Vec<Refusal>> {
+pub fn source(plan: &Plan, layout: &Layout, names: &Entries) -> Result<String, Vec<Refusal>> {
     let mut refusals = Vec::new();
     let main = Kernel { plan, entry: &plan.main, body: "region" };
     let mut text = main.functions(layout, &mut refusals);
@@ -37,36 +40,36 @@ pub fn source(plan: &Plan, layout: &Layout) -> Result<String, Vec<Refusal>> {
             };
             let has_nest =
                 Flow::of(root).cycle_count() > 1 || plan.main.placement.instances.len() > 1;
-            text += &main.definition(attributes, image::ENTRY, has_nest.then_some(DISGUISE));
+            text += &main.definition(attributes, &names.main, has_nest.then_some(DISGUISE));
             let inside = plan.hidden.iter().filter_map(|hidden| match hidden {
                 Hidden::Extent(side) => Some(format!("get_global_id({side}) < extent{side}")),
                 _ => None,
             });
             text += &main.definition(
                 attributes,
-                image::GUARDED_ENTRY,
+                &names.guarded,
                 Some(&inside.collect::<Vec<_>>().join(" && ")),
             );
         }
         Shape::Solo => {
             let attributes = if stays_scalar { "VECTORISED " } else { "" };
-            text += &main.definition(attributes, image::ENTRY, Some("get_global_id(0) < teams"));
+            text += &main.definition(attributes, &names.main, Some("get_global_id(0) < teams"));
         }
         Shape::Spmd if plan.loops_over_threads => {
-            text += &main.definition("VECTORISED ", image::ENTRY, Some(DISGUISE));
+            text += &main.definition("VECTORISED ", &names.main, Some(DISGUISE));
         }
-        Shape::Spmd => text += &main.definition("TEAM OMPZC_TEAM_ATTRIBUTES ", image::ENTRY, None),
-        _ => text += &main.definition("TEAM ", image::ENTRY, None),
+        Shape::Spmd => text += &main.definition("TEAM OMPZC_TEAM_ATTRIBUTES ", &names.main, None),
+        _ => text += &main.definition("TEAM ", &names.main, None),
     }
     if let Some(entry) = &plan.finish {
-        let finish = Kernel { plan, entry, body: "finish" };
+        let finish = Kernel { plan, entry, body: FINISH_BODY };
         text += &format!(
             "\n#if !{}\n{}",
             image::LAST_TEAM_FINISHES_MACRO,
             finish.functions(layout, &mut refusals)
         );
         // Intel's CPU driver loses narrow values when it runs these work-items in lanes.
-        text += &format!("{}#endif\n", finish.definition("VECTORISED ", image::FINISH_ENTRY, None));
+        text += &format!("{}#endif\n", finish.definition("VECTORISED ", &names.finish, None));
     }
     if refusals.is_empty() { Ok(text) } else { Err(refusals) }
 }
@@ -104,7 +107,7 @@ impl Kernel<'_> {
             self.plan.hidden.iter().map(|&it| (context_name(Context::Hidden(it)), it.kind()));
         let all: Vec<_> = own.chain(hidden).collect();
         let (parameters, mut lines) = self.receive(&all);
-        lines.extend(self.shares(name == image::FINISH_ENTRY));
+        lines.extend(self.shares(self.body == FINISH_BODY));
         lines.extend(self.team_variables());
 
         let mut arguments: Vec<_> =
@@ -114,9 +117,13 @@ impl Kernel<'_> {
             self.entry.placement.instances.len() - 1,
         ));
         let test = test.map(|test| format!("if ({test}) ")).unwrap_or_default();
-        lines.push(format!("{test}{}({});", self.body, arguments.join(", ")));
+        let call = format!("{test}{}({});", self.body, arguments.join(", "));
+        lines.extend(super::bounds::around(self.plan, self.entry, call));
         let parameters = if parameters.is_empty() { "void".into() } else { parameters.join(", ") };
-        format!("\n{attributes}kernel void {name}({parameters}) {{\n  {}\n}}\n", lines.join("\n  "))
+        let mut text = Listing::at(first_line(self.entry.placement.root().function));
+        text.push(&format!("{attributes}kernel void {name}({parameters}) {{"));
+        lines.iter().for_each(|line| text.push(line));
+        format!("\n{}}}\n", text.finish())
     }
 
     /// The kernel's parameters, and the statements that give each of `all` its value.

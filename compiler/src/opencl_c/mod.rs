@@ -5,12 +5,14 @@
 
 mod arithmetic;
 mod atomics;
+mod bounds;
 mod calls;
 mod common;
 mod control;
 mod conversions;
 mod function;
 mod kernel;
+mod listing;
 mod llvm_intrinsics;
 mod memory;
 mod scalar;
@@ -19,6 +21,7 @@ mod values;
 mod vectors;
 mod wide_integers;
 
+pub use bounds::check_bytes;
 pub use kernel::source;
 
 /// Each part of the prelude, with the words by which a source shows that it needs it.
@@ -32,5 +35,7 @@ const PRELUDE: [(&[&str], &str); 4] = [
 /// What must go before each of these sources.
 pub fn prelude(sources: &[&str]) -> String {
     let is_needed = |word: &&str| sources.iter().any(|source| source.contains(word));
-    PRELUDE.iter().filter(|(words, _)| words.iter().any(is_needed)).map(|&(_, part)| part).collect()
+    let parts = PRELUDE.iter().filter(|(words, _)| words.iter().any(is_needed));
+    let checks = is_needed(&"report_fault(checks)").then(bounds::prelude);
+    parts.map(|&(_, part)| part).chain(checks.as_deref()).collect()
 }

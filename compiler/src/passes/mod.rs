@@ -3,6 +3,7 @@
 //! [`COMMON`] runs on the linked program. Then each [`Target`] gets a copy of the result, with the
 //! kernels that it suits, and [`FOR_EACH_TARGET`] runs on that.
 
+mod bounds;
 mod callbacks;
 mod contract;
 mod dispatch;
@@ -16,6 +17,7 @@ mod precondition;
 mod recursion;
 mod reductions;
 mod resumable;
+mod spans;
 mod spill;
 mod spmd;
 mod state;
@@ -92,6 +94,10 @@ const FOR_EACH_TARGET: &[Pass<Lowering>] = &[
     ("legalise", optimise::legalise),
 ];
 
+/// These follow for `--check-bounds`.
+const FOR_CHECKING: &[Pass<Lowering>] =
+    &[("check-bounds", bounds::check_accesses), ("leave-loops", bounds::leave_loops)];
+
 fn infallible(pass: fn(Module), module: Module) -> Result<()> {
     pass(module);
     Ok(())
@@ -102,12 +108,16 @@ impl Program {
     pub fn prepare_all_possible(
         linked: Module,
         runtime: &HashSet<String>,
+        checks_bounds: bool,
         dump: Dump<'_>,
     ) -> Result<(Self, Vec<Refused>)> {
+        if checks_bounds {
+            bounds::keep_reads_in_place(linked);
+        }
         let mut refused = Vec::new();
         loop {
             let module = linked.duplicate();
-            let refusals = match Self::prepare(module, runtime.clone(), dump) {
+            let refusals = match Self::prepare(module, runtime.clone(), checks_bounds, dump) {
                 Err(Error::Refused(refusals)) => refusals,
                 outcome => return outcome.map(|program| (program, refused)),
             };
@@ -125,9 +135,15 @@ impl Program {
         }
     }
 
-    fn prepare(module: Module, runtime: HashSet<String>, dump: Dump<'_>) -> Result<Self> {
+    fn prepare(
+        module: Module,
+        runtime: HashSet<String>,
+        checks_bounds: bool,
+        dump: Dump<'_>,
+    ) -> Result<Self> {
         let (kernels, exported, descriptors) = Default::default();
-        let mut program = Self { module, runtime, kernels, exported, descriptors };
+        let checks = checks_bounds.then(Default::default);
+        let mut program = Self { module, runtime, kernels, exported, descriptors, checks };
         run(COMMON, &mut program, module, "common", dump).map(|()| program)
     }
 
@@ -159,10 +175,15 @@ impl Program {
             drafts: wanted.into_iter().map(draft).collect(),
             dropped: Vec::new(),
             scalar: None,
+            numbering: self.checks.clone().unwrap_or_default(),
         };
         let name =
             format!("{}{}", target.shape.name(), if target.is_for_cpu { "-cpu" } else { "" });
-        run(FOR_EACH_TARGET, &mut lowering, module, &name, dump).map(|()| Some(lowering))
+        run(FOR_EACH_TARGET, &mut lowering, module, &name, dump)?;
+        if target.checks_bounds {
+            run(FOR_CHECKING, &mut lowering, module, &name, dump)?;
+        }
+        Ok(Some(lowering))
     }
 }
 

@@ -5,8 +5,11 @@ use crate::analysis::formulas::Term;
 use crate::analysis::survey::Survey;
 use crate::frontend::flang::descriptors;
 use crate::llvm::{Function, Module};
+use ompzc_loader::opencl_image::bounds::{Checks, FIRST_VARIABLE, Site};
 use ompzc_loader::opencl_image::{Shape, Unpacked};
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 /// The linked device code.
 pub struct Program {
@@ -19,6 +22,32 @@ pub struct Program {
     pub exported: HashSet<String>,
     /// By kernel.
     pub descriptors: HashMap<String, Vec<Unpacked>>,
+    /// Present if its kernels are to check their accesses.
+    pub checks: Option<Rc<RefCell<Numbering>>>,
+}
+
+/// The numbers by which all of an image's variants report a bad access.
+#[derive(Default)]
+pub struct Numbering {
+    pub tables: Checks,
+    sites: HashMap<Site, u64>,
+}
+
+impl Numbering {
+    /// They start at 1.
+    pub(super) fn site(&mut self, site: Site) -> u64 {
+        *self.sites.entry(site).or_insert_with_key(|site| {
+            self.tables.sites.push(site.clone());
+            self.tables.sites.len() as u64
+        })
+    }
+
+    pub(super) fn variable(&mut self, name: String, bytes: u64) -> u64 {
+        let known = &mut self.tables.variables;
+        let index = known.iter().position(|it| it.0 == name).unwrap_or(known.len());
+        known.extend((index == known.len()).then_some((name, bytes)));
+        FIRST_VARIABLE + index as u64
+    }
 }
 
 /// A shape, and whether its loops are arranged for CPUs alone.
@@ -26,6 +55,7 @@ pub struct Program {
 pub struct Target {
     pub shape: Shape,
     pub is_for_cpu: bool,
+    pub checks_bounds: bool,
 }
 
 pub struct Lowering {
@@ -37,6 +67,7 @@ pub struct Lowering {
     pub dropped: Vec<(String, &'static str)>,
     /// The module as it was before vectorising, if that changed it.
     pub scalar: Option<Module>,
+    pub(super) numbering: Rc<RefCell<Numbering>>,
 }
 
 /// One kernel on its way to a variant.

@@ -110,7 +110,7 @@ pub enum Devices {
     Gpus,
 }
 
-/// A parameter that follows the region's own. All but the first two are `ulong`s.
+/// A parameter that follows the region's own. All but the first three are `ulong`s.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hidden {
@@ -118,6 +118,10 @@ pub enum Hidden {
     Globals,
     /// The queue's [`scratch`] block.
     Scratch,
+    /// The launch's [`super::bounds`] table.
+    Bounds,
+    /// The size of the part of the scratch block that the launch uses.
+    ScratchBytes,
     /// [`scratch::Needs::shares_at`].
     SharesAt,
     /// The size of each work-item's arena.
@@ -134,7 +138,7 @@ pub enum Hidden {
 impl Hidden {
     pub fn kind(self) -> Parameter {
         match self {
-            Self::Globals | Self::Scratch => Parameter::Pointer,
+            Self::Globals | Self::Scratch | Self::Bounds => Parameter::Pointer,
             _ => Parameter::Scalar,
         }
     }
@@ -146,6 +150,8 @@ pub struct Variant {
     pub shape: Shape,
     pub devices: Devices,
     pub source: String,
+    /// See [`Entries::of`].
+    pub entry: Option<String>,
     /// Every kernel in the source takes the region's parameters, and then these.
     pub hidden: Vec<Hidden>,
     /// They would exceed [`super::PORTABLE_PARAMETER_BYTES`], so the kernels take only the pointers,
@@ -183,12 +189,38 @@ pub struct Variant {
     pub stack_bytes: Option<Formula>,
 }
 
+/// The names of the kernels in a variant's source.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entries {
+    /// Every variant has it.
+    pub main: String,
+    /// A flat variant's second kernel, which skips the work-items that lie outside the loop.
+    pub guarded: String,
+    /// Combines the teams' reduction records, in a launch that follows the main one with the same arguments.
+    pub finish: String,
+}
+
+impl Entries {
+    /// An image's own kernels have no name, and nor have those of older images.
+    pub fn of(name: Option<&str>) -> Self {
+        let [main, guarded, finish] = ["", "_guarded", "_finish"].map(|part| match name {
+            Some(name) => format!("{name}{part}"),
+            None => format!("ompzc{part}_kernel"),
+        });
+        Self { main, guarded, finish }
+    }
+}
+
 impl Variant {
+    pub fn entries(&self) -> Entries {
+        Entries::of(self.entry.as_deref())
+    }
+
     pub fn suits(&self, is_cpu: bool) -> bool {
         self.devices != if is_cpu { Devices::Gpus } else { Devices::Cpus }
     }
 
-    /// Whether it has a [`super::FINISH_ENTRY`].
+    /// Whether it has a [`Entries::finish`].
     pub fn reduces_across_teams(&self) -> bool {
         self.scratch.is_some_and(|needs| needs.record_bytes > 0)
     }

@@ -6,9 +6,7 @@ use super::plan::{FittedSizes, Stage};
 use super::{build_time, program};
 use crate::lifetime;
 use crate::memory::Memory;
-use ompzc_loader::opencl_image::{
-    ENTRY, FINISH_ENTRY, GUARDED_ENTRY, Kernel, Parameter, Shape, Variant,
-};
+use ompzc_loader::opencl_image::{Kernel, Parameter, Shape, Variant};
 use ompzc_plugin_api::{Error, ErrorKind, Result};
 use std::time::Instant;
 
@@ -92,8 +90,9 @@ impl Recipe<'_> {
         let (program, is_cached) =
             program::build(image, memory, variant, (threads, memory_option))?;
         let create = |name| Entry::create(&program, name, &profile.device);
-        let main = create(ENTRY)?;
-        let guarded = (variant.shape == Shape::Flat).then(|| create(GUARDED_ENTRY)).transpose()?;
+        let names = variant.entries();
+        let main = create(&names.main)?;
+        let guarded = (variant.shape == Shape::Flat).then(|| create(&names.guarded)).transpose()?;
         let has_finish =
             variant.reduces_across_teams() && !program::last_team_finishes(profile, variant);
         let built = Built {
@@ -102,7 +101,7 @@ impl Recipe<'_> {
             max_group: guarded.iter().fold(main.max_group, |most, it| most.min(it.max_group)),
             main,
             guarded,
-            finish: has_finish.then(|| create(FINISH_ENTRY)).transpose()?,
+            finish: has_finish.then(|| create(&names.finish)).transpose()?,
             fitted: FittedSizes::default(),
         };
         build_time::add(start, is_cached);

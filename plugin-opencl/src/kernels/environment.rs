@@ -18,6 +18,11 @@ fn read(variable: &str) -> String {
     std::env::var_os(variable).unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// They follow the plugin's own options for the driver's compiler.
+pub fn build_options() -> String {
+    read("OMPZC_BUILD_OPTIONS").trim().into()
+}
+
 pub fn heap_bytes() -> Result<u64> {
     Ok(read_size("OMPZC_HEAP_SIZE")?
         .or(read_size("LIBOMPTARGET_HEAP_SIZE")?)

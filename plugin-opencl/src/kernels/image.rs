@@ -7,7 +7,7 @@ use crate::compile::{Builders, Preamble};
 use crate::discovery::Found;
 use crate::memory::{Memory, OwnedBlock};
 use crate::pocl;
-use ompzc_loader::opencl_image::{Image, heap::Heap};
+use ompzc_loader::opencl_image::{Image, bounds::ALL_VARIABLES, heap::Heap};
 use ompzc_plugin_api::{Error, ErrorKind, Global, Result};
 use std::sync::OnceLock;
 
@@ -68,6 +68,10 @@ impl SourceImage {
     }
 
     pub fn global(&self, name: &str) -> Option<Global> {
+        if name == ALL_VARIABLES && self.globals_address != 0 {
+            let bytes = self.tables.globals.bytes + self.heap.map_or(0, Heap::bytes);
+            return Some(Global { address: self.globals_address, bytes, flags: 0 });
+        }
         let variable = self.tables.globals.variable(name)?;
         Some(Global {
             address: self.globals_address + variable.offset,

@@ -110,7 +110,9 @@ impl SourceKernel {
         let (image, machine) = (&*self.image, &self.image.profile.machine);
         let missing = || Error::new(ErrorKind::Failed, "the image has no variant for this device");
         let kernel = self.place.within(image).ok_or_else(missing)?;
-        let (given, expected) = (launch.arguments.len(), kernel.parameters.len());
+        let has_table = image.tables.checks.is_some() && matches!(self.place, Place::Region(_));
+        let (given, expected) =
+            (launch.arguments.len(), kernel.parameters.len() + usize::from(has_table));
         if given != expected {
             let why = format!("it takes {expected} arguments, and was given {given}");
             return Err(Error::new(ErrorKind::Failed, why));
@@ -195,7 +197,7 @@ fn warn_of_moved_arguments(
     binding: &Binding<'_>,
 ) {
     static MOVED: Once = Once::new();
-    let mut arguments = arguments.iter().enumerate();
+    let mut arguments = arguments.iter().take(kernel.parameters.len()).enumerate();
     let may_notice = |place| variant.stored_pointers || !kernel.confines(place);
     if arguments.any(|(place, &argument)| binding.moves(argument) && may_notice(place)) {
         MOVED.call_once(|| {
@@ -226,7 +228,8 @@ impl<'a> Run<'a> {
             Parameter::Pointer => Value::Pointer(argument),
             Parameter::Scalar => Value::Number(argument.value),
         });
-        let values = own.chain(hidden_values(variant, plan, image.globals_address, scratch));
+        let table = arguments.get(kernel.parameters.len()).map_or(0, |it| it.value);
+        let values = own.chain(hidden_values(variant, plan, image.globals_address, scratch, table));
 
         let mut numbers = variant.numbers_in_scratch.then(Vec::new);
         let mut binding = Binding::new(memory, variant.stored_pointers)?;
@@ -287,11 +290,17 @@ fn hidden_values(
     plan: &Plan,
     globals: u64,
     scratch: u64,
+    table: u64,
 ) -> impl Iterator<Item = Value> + Clone {
     let pointer = |address| Value::Pointer(Argument { value: address, anchor: address });
     variant.hidden.iter().map(move |hidden| match *hidden {
         Hidden::Globals => pointer(globals),
         Hidden::Scratch => pointer(scratch),
+        Hidden::Bounds => pointer(table),
+        Hidden::ScratchBytes => {
+            let needs = variant.scratch.unwrap_or_default();
+            Value::Number(needs.block_bytes(plan.teams, plan.threads, plan.arena_bytes))
+        }
         Hidden::SharesAt => {
             Value::Number(variant.scratch.unwrap_or_default().shares_at(plan.teams))
         }

@@ -1,5 +1,6 @@
 //! An image's programs: the options of each, and when they are compiled.
 
+use super::environment;
 use super::image::SourceImage;
 use super::plan::{self, Odds};
 use super::profile::Profile;
@@ -105,6 +106,7 @@ fn job(
     let mut options = profile.vendor.options(variant, variant.fences || finishes);
     options.extend(macros.iter().filter_map(|&(name, value)| Some(format!("-D{name}={}", value?))));
     options.extend(["-w", arithmetic, memory_option.unwrap_or_default()].map(String::from));
+    options.push(environment::build_options());
     options.retain(|option| !option.is_empty());
     Job { options: options.join(" "), source: variant.source.clone() }
 }

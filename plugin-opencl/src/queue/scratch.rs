@@ -88,7 +88,7 @@ impl Scratch {
             return Ok(());
         }
         let why = text.abort_message.unwrap_or_else(|| "it failed".into());
-        Err(Error::new(ErrorKind::Failed, format!("a kernel stopped: {}", why.trim_end())))
+        Err(Error::new(ErrorKind::KernelStopped, format!("a kernel stopped: {}", why.trim_end())))
     }
 
     fn word(&self, at: u64) -> u32 {

@@ -41,10 +41,23 @@ impl Error {
         }
     }
 
+    /// The device whose driver has failed, if a kernel's fault could be the cause.
+    pub(crate) fn failed_device(&self) -> Option<u32> {
+        use ompzc_plugin_api::ErrorKind::{Failed, OutOfMemory};
+        match &self.0.0 {
+            Fault::Device { device, cause, .. } if matches!(cause.kind, Failed | OutOfMemory) => {
+                Some(*device)
+            }
+            Fault::Deferred(inner) => inner.failed_device(),
+            _ => None,
+        }
+    }
+
     /// What the user reads. `current` is the construct that this thread is running.
     pub(crate) fn message(&self, current: Location) -> String {
         let (fault, own) = &*self.0;
         match (own.unwrap_or(current).file_line(), fault) {
+            (_, Fault::BadAccess(report)) => report.clone(),
             (Some(line), _) => format!("{line}: {fault}"),
             (None, Fault::Clause(_) | Fault::Deferred(_)) => {
                 format!("{fault} (compile with -g for names and lines)")
@@ -61,6 +74,9 @@ pub enum Fault {
     /// A list item of a construct cannot be mapped or moved.
     #[error("{0}")]
     Clause(String),
+    /// What `--check-bounds` found. It names its own lines.
+    #[error("{0}")]
+    BadAccess(String),
     #[error("memory plan: {0}")]
     MemoryPlan(String),
     #[error("{0} (the construct had returned already, as OMPZC_DEFER_WAITS allows)")]

@@ -51,6 +51,8 @@ pub struct Settings {
     pub memory: MemoryChoice,
     /// A construct that gives the host nothing to see returns before the device has finished.
     pub defer_waits: bool,
+    /// A signal handler names the region whose kernel has faulted.
+    pub crash_reports: bool,
     pub log: Option<Targets>,
     /// With `%p` and `%r` still in it.
     pub trace: Option<PathBuf>,
@@ -96,6 +98,9 @@ impl Settings {
             image: variables.choice("OMPZC_IMAGE", &images)?.flatten(),
             memory: variables.choice("OMPZC_MEMORY", &memories)?.unwrap_or(Auto),
             defer_waits: variables.switch("OMPZC_DEFER_WAITS")?,
+            crash_reports: variables
+                .parsed("OMPZC_CRASH_REPORTS", SWITCH_CHOICES, parse_switch)?
+                .unwrap_or(true),
             log: variables.parsed("OMPZC_LOG", LOG_CHOICES, parse_filter)?,
             trace: variables.path("OMPZC_TRACE"),
             summary: variables.switch("OMPZC_SUMMARY")?,

@@ -4,7 +4,7 @@ use crate::base::error::{Error, Fault, Result};
 use crate::base::source::Location;
 use crate::base::stderr;
 use crate::os::lifecycle::{self, EntryGuard};
-use crate::os::stdio;
+use crate::os::{running, stdio};
 use crate::trace::{self, Event};
 use std::ffi::{c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -58,7 +58,10 @@ pub fn or_fatal<T>(location: Location, body: impl FnOnce() -> Result<T>) -> T {
 #[cold]
 fn fatal(error: &Error, location: Location) -> ! {
     lifecycle::claim_termination();
-    let message = error.message(location);
+    let mut message = error.message(location);
+    if let Some(note) = error.failed_device().and_then(running::note_on_failure) {
+        message += &format!("; {note}");
+    }
     trace::announce(&Event::Error { message: &message });
     stdio::flush();
     stderr::print_line(&format!("ompzc: error: {message}"));

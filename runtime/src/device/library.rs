@@ -10,7 +10,7 @@ use ompzc_loader::Memory;
 use ompzc_loader::descriptor::Descriptor;
 use ompzc_loader::entry::{Entry, EntryKind, Requirements, requirements};
 use ompzc_loader::format::ImageFormat;
-use ompzc_loader::opencl_image::{Image, Parameter, Unpacked, Variant};
+use ompzc_loader::opencl_image::{Image, Parameter, Unpacked, Variant, bounds::Checks};
 use ompzc_loader::producer::compilers_of;
 use ompzc_plugin_api::ImageKind;
 use std::sync::OnceLock;
@@ -60,6 +60,8 @@ pub(super) struct Access {
     pub follows_stored_pointers: bool,
     /// It may print, or stop at an `assert`.
     pub reports: bool,
+    /// It was compiled with `--check-bounds`.
+    pub checks_bounds: bool,
 }
 
 /// The images that a library has, and what they ask of a device.
@@ -161,6 +163,7 @@ impl Library {
             uses_globals: false,
             follows_stored_pointers: false,
             reports: false,
+            checks_bounds: false,
         };
         Self {
             descriptor: id,
@@ -185,7 +188,8 @@ impl Library {
 
     pub(super) fn access_of(&self, kernel: &str) -> Option<Access> {
         let read = || {
-            let kernels = Image::decode(self.image(ImageKind::OpenCl)).unwrap_or_default().kernels;
+            let Image { kernels, checks, .. } =
+                Image::decode(self.image(ImageKind::OpenCl)).unwrap_or_default();
             let described = kernels.into_iter().map(|kernel| {
                 let any = |has: fn(&Variant) -> bool| kernel.variants.iter().any(has);
                 let access = Access {
@@ -199,12 +203,18 @@ impl Library {
                     uses_globals: any(|it| it.uses_globals),
                     follows_stored_pointers: any(|it| it.stored_pointers),
                     reports: any(|it| it.scratch.is_some_and(|needs| needs.reports)),
+                    checks_bounds: checks.is_some(),
                 };
                 (kernel.name, access)
             });
             described.collect()
         };
         self.access.get_or_init(read).get(kernel).cloned()
+    }
+
+    /// What its kernels' reports of a bad access refer to.
+    pub(super) fn checks(&self) -> Option<Checks> {
+        Image::decode(self.image(ImageKind::OpenCl)).ok()?.checks
     }
 
     /// The reachable regions that have no OpenCL form, if there is a native image to run them.

@@ -225,12 +225,27 @@ pub fn allocate(device: &Device, kind: MemoryKind, bytes: u64) -> Result<Option<
 }
 
 fn allocate_pooled(device: &Device, bytes: u64) -> Result<api::Result<u64>> {
-    let (mut state, placement) = (device.state.lock(), Placement::plain(bytes));
-    let block = match try_allocate(device, &mut state, placement) {
-        Some(block) => Ok(block),
-        None => allocate_block(device, &mut state, placement)?,
-    };
-    Ok(block.map(|block| state.allocations.entry(block.address).or_insert(block).address.0))
+    let mut state = device.state.lock();
+    let block = any_block(device, &mut state, Placement::plain(bytes))?;
+    Ok(block.map(|it| state.allocations.entry(it.address).or_insert((it, bytes)).0.address.0))
+}
+
+/// As [`allocate_block`], but first tries for one that the pool has at hand.
+pub(super) fn any_block(
+    device: &Device,
+    state: &mut Locked<'_>,
+    placement: Placement,
+) -> Result<api::Result<Block>> {
+    match try_allocate(device, state, placement) {
+        Some(block) => Ok(Ok(block)),
+        None => allocate_block(device, state, placement),
+    }
+}
+
+/// Gives a block back, and unlocks the state.
+pub(super) fn release(device: &Device, mut state: Locked<'_>, block: Block) {
+    releasing(device, &mut state).1(block);
+    unlock(device, state);
 }
 
 fn allocate_host_visible(device: &Device, kind: MemoryKind, bytes: u64) -> api::Result<u64> {
@@ -252,9 +267,8 @@ fn allocate_host_visible(device: &Device, kind: MemoryKind, bytes: u64) -> api::
 pub unsafe fn free(device: &Device, address: u64) -> Result<bool> {
     let (mut state, at) = (device.state.lock(), DeviceAddr(address));
     let freed = || Event::Freed { device: device.description, at };
-    if let Some(block) = state.allocations.remove(&at) {
-        releasing(device, &mut state).1(block);
-        unlock(device, state);
+    if let Some((block, _)) = state.allocations.remove(&at) {
+        release(device, state, block);
         trace::emit(freed);
         return Ok(true);
     }

@@ -1,6 +1,8 @@
 //! One open device. The mapping table decides, and this layer executes through a plugin.
 
 mod backlog;
+mod bad_access;
+mod bounds;
 mod catalog;
 mod context;
 pub mod copies;
@@ -8,6 +10,7 @@ mod descriptors;
 mod duplicates;
 mod exclusive;
 mod executor;
+mod extents;
 mod imports;
 pub mod inspection;
 #[cfg(test)]

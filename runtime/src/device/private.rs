@@ -10,7 +10,7 @@ use crate::trace::{self, Event, Origin};
 use ompzc_plugin_api::{Direction, MemoryKind};
 
 /// The host's instance, and the address that the kernel indexes it from.
-fn original(item: &MapItem) -> (HostRange, HostAddr) {
+pub(super) fn original(item: &MapItem) -> (HostRange, HostAddr) {
     match item.role {
         Role::PrivatePointer => (item.pointer, item.pointer.begin),
         _ => (item.range, item.base),

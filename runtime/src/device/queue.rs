@@ -6,6 +6,7 @@ use crate::base::error::Result;
 use crate::base::source::Name;
 use crate::mapping::{Attachment, Owner, Plan, Step, Transfer};
 use crate::os::pages;
+use crate::os::running::Running;
 use crate::trace::{self, Event, Needs, Operation, Origin, Profiler};
 use ompzc_plugin_api::{self as api, Capabilities, Direction, Geometry, ImageKind, Layout, client};
 use std::num::NonZeroU32;
@@ -16,6 +17,7 @@ pub(super) struct Queue {
     pub owner: Owner,
     device: &'static DeviceDescription,
     driver: client::Queue,
+    pub running: &'static Running,
     profiler: Option<Box<Profiler>>,
     /// `None` unless the queue is one that [`Self::staging`] made.
     staged: Option<Staged>,
@@ -33,7 +35,8 @@ impl Queue {
         // Queues are reused and never dropped, so the numbers stay small.
         static QUEUES: AtomicU32 = AtomicU32::new(0);
         let owner = Owner(NonZeroU32::MIN.saturating_add(QUEUES.fetch_add(1, Ordering::Relaxed)));
-        Self { owner, device, driver, profiler: Profiler::if_needed(), staged: None }
+        let running = Running::for_new_queue();
+        Self { owner, device, driver, running, profiler: Profiler::if_needed(), staged: None }
     }
 
     /// Makes each copy to the device read its source at once, so that the host may then change it.
@@ -261,6 +264,7 @@ impl Queue {
     /// To be called when an event has shown that all of the queue's work has ended.
     #[inline]
     pub fn note_ended(&mut self) {
+        self.running.truncate(0);
         if let Some(profiler) = &mut self.profiler {
             profiler.collect(&mut self.driver);
         }

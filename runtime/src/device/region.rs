@@ -7,7 +7,8 @@ use super::memory;
 use super::queue::Queue;
 use crate::base::error::{Error, Result};
 use crate::mapping::{MapFlags, MapItem, Role, Translation};
-use crate::os::runner;
+use crate::os::running::Running;
+use crate::os::{crashes, runner};
 use crate::trace::Origin;
 use ompzc_plugin_api::{
     self as api, Argument, ErrorKind, Geometry, ImageKind, Launch, Layout, client,
@@ -28,7 +29,9 @@ impl Region {
     /// Whether the launch returns before the kernel ends.
     #[inline]
     pub fn is_queued(&self) -> bool {
-        self.kernel.image.kind == ImageKind::OpenCl && self.exclusion.is_none()
+        self.kernel.image.kind == ImageKind::OpenCl
+            && self.exclusion.is_none()
+            && !self.kernel.checks_bounds()
     }
 
     /// Whether the kernel can neither print nor fail, and gets no pointer to unmapped host data.
@@ -59,10 +62,16 @@ impl Region {
         let start = |queue: &mut Queue| {
             // SAFETY: the caller promises the arguments.
             let plan = |queue: &mut _| unsafe { self.plan(device, &launch, queue) };
-            let is_deferred = queue.is_staging();
+            let (is_deferred, running) = (queue.is_staging(), queue.running);
             // SAFETY: the caller promises the arguments.
-            let start = |queue: &mut _| unsafe { self.start(device, &launch, queue, is_deferred) };
-            queue.launch(origin, (&kernel.name, kernel.image.kind, geometry), plan, start)
+            let start = |queue: &mut _| unsafe {
+                self.start(device, &launch, queue, (is_deferred, running))
+            };
+            let suspect = kernel.suspect(device.description, origin.location);
+            let earlier = running.add(suspect);
+            let outcome =
+                queue.launch(origin, (&kernel.name, kernel.image.kind, geometry), plan, start);
+            outcome.inspect_err(|_| running.truncate(earlier))
         };
         match self.exclusion.is_none() {
             true => start(queue),
@@ -99,18 +108,28 @@ impl Region {
         device: &Device,
         launch: &Launch<'_>,
         queue: &mut client::Queue,
-        is_deferred: bool,
+        (is_deferred, running): (bool, &Running),
     ) -> Result<()> {
-        let kernel = &*self.kernel;
+        let (kernel, is_native) = (&*self.kernel, self.kernel.image.kind == ImageKind::Native);
+        if !crashes::is_watching()
+            && device.settings.crash_reports
+            && (is_native || device.description.is_cpu())
+        {
+            // A driver's compiler installs a handler with its first build, which must not hide ours.
+            // SAFETY: the caller promises the arguments, and the kernel is of this queue's device.
+            let _ = kernel.handle().map(|it| unsafe { queue.plan_launch(it, launch) });
+            crashes::watch();
+        }
         // SAFETY: the caller promises the arguments, and the kernel is of this queue's device.
         let launch = |queue: &mut client::Queue| unsafe { queue.launch(kernel.handle()?, launch) };
         let mut start = move || match is_deferred {
             true => memory::retry_in_backlog(device, queue, launch),
             false => memory::retry_if_full(device, || launch(queue)),
         };
-        let outcome = match self.in_team && kernel.image.kind == ImageKind::Native {
-            true => runner::run_outside_teams(start)?,
-            false => start(),
+        let outcome = match (is_native, self.in_team) {
+            (true, true) => runner::run_outside_teams(|| running.on_this_thread(start))?,
+            (true, false) => running.on_this_thread(start),
+            (false, _) => start(),
         };
         outcome.map_err(|cause| self.failure(device, cause))
     }

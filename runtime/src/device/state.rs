@@ -20,8 +20,8 @@ pub(super) struct State {
     pub unified: bool,
 
     pub pool: Pool,
-    /// From `omp_target_alloc`.
-    pub allocations: HashMap<DeviceAddr, Block>,
+    /// From `omp_target_alloc`, each with the size that was asked for.
+    pub allocations: HashMap<DeviceAddr, (Block, u64)>,
     /// Released blocks that are not back in the pool yet, each with the backlog's position then.
     pub retired: VecDeque<(u64, Block)>,
     /// How many threads are passing evicted chunks to the driver.

@@ -3,6 +3,7 @@
 //! A submission plans under the state's lock, marks the entries that it will copy busy, and queues
 //! its work unlocked. It never waits for that work itself. The executor does, and then resumes it.
 
+use super::bounds::Bounds;
 use super::context::Device;
 use super::descriptors;
 use super::exclusive::Exclusion;
@@ -326,6 +327,18 @@ impl Submission {
             if region.by_address {
                 pass_by_address(arguments, argument_block);
             }
+            if region.kernel.checks_bounds() {
+                let bounds =
+                    Bounds::new(device, &region.kernel, (items, translations, plan), arguments);
+                return bounds.run(
+                    (device, &region.kernel, origin.location),
+                    queue,
+                    |table, queue| {
+                        arguments.push(table);
+                        region.launch((device, origin), arguments, queue)
+                    },
+                );
+            }
             region.launch((device, origin), arguments, queue)?;
             if is_pipelined { queue.run_steps(returns, origin) } else { Ok(()) }
         };
@@ -600,7 +613,10 @@ impl Submission {
 /// For an `is_device_ptr` argument that is just what `omp_target_alloc` gave. Any other may have been
 /// moved out of its block, and the driver is then told of them all.
 #[inline]
-fn own_block(allocations: &HashMap<DeviceAddr, Block>, item: &MapItem) -> Option<Translation> {
+fn own_block(
+    allocations: &HashMap<DeviceAddr, (Block, u64)>,
+    item: &MapItem,
+) -> Option<Translation> {
     let address = DeviceAddr(item.base.0);
     (item.role == Role::Literal && allocations.contains_key(&address))
         .then_some(Translation { address, allocation_base: address })

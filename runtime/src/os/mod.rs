@@ -1,5 +1,6 @@
 //! The process, its threads, and the other libraries in it.
 
+pub mod crashes;
 mod displacement;
 pub mod libomp;
 pub mod lifecycle;
@@ -7,5 +8,6 @@ pub mod mpi;
 pub mod pages;
 pub mod process;
 pub mod runner;
+pub mod running;
 pub mod stdio;
 pub mod threads;

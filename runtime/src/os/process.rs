@@ -159,32 +159,36 @@ pub fn before_exit_handlers(handler: extern "C" fn()) {
     });
 }
 
+/// Gives `visit` the address of each of this thread's frames, innermost first, until it returns false.
+/// A signal handler may call it.
+pub fn walk_stack(mut visit: &mut dyn FnMut(u64) -> bool) {
+    type Callback = extern "C" fn(*mut c_void, *mut c_void) -> c_int;
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(step: Callback, visit: *mut c_void) -> c_int;
+        fn _Unwind_GetIP(frame: *mut c_void) -> u64;
+    }
+    extern "C" fn step(frame: *mut c_void, visit: *mut c_void) -> c_int {
+        // SAFETY: the unwinder passes a live frame, and the pointer from below.
+        let goes_on =
+            unsafe { (*visit.cast::<&mut dyn FnMut(u64) -> bool>())(_Unwind_GetIP(frame)) };
+        c_int::from(!goes_on)
+    }
+    // SAFETY: `step` has the callback's type, and `visit` outlives the call.
+    unsafe { _Unwind_Backtrace(step, (&raw mut visit).cast()) };
+}
+
 /// The return address of the innermost call into this library. It walks the stack, which spares the
 /// entry points from noting it.
 pub fn caller() -> HostAddr {
-    #[repr(C)]
-    struct Search {
-        own: [u64; 2],
-        found: u64,
-    }
-    type Callback = extern "C" fn(*mut c_void, &mut Search) -> c_int;
-    unsafe extern "C" {
-        fn _Unwind_Backtrace(visit: Callback, search: &mut Search) -> c_int;
-        fn _Unwind_GetIP(frame: *mut c_void) -> u64;
-    }
-    extern "C" fn visit(frame: *mut c_void, Search { own, found }: &mut Search) -> c_int {
-        // SAFETY: the unwinder passes a live frame.
-        *found = unsafe { _Unwind_GetIP(frame) };
-        // Anything but zero ends the walk.
-        c_int::from(!(own[0]..own[1]).contains(found))
-    }
     static OWN: std::sync::LazyLock<HostRange> = std::sync::LazyLock::new(|| {
         Objects::now().holding(own_address()).map(Object::extent).unwrap_or_default()
     });
-    let mut search = Search { own: [OWN.begin.0, OWN.end.0], found: 0 };
-    // SAFETY: `visit` has the callback's type, and `search` outlives the call.
-    unsafe { _Unwind_Backtrace(visit, &mut search) };
-    HostAddr(search.found)
+    let (own, mut found) = (*OWN, HostAddr(0));
+    walk_stack(&mut |address| {
+        found = HostAddr(address);
+        own.holds(found)
+    });
+    found
 }
 
 /// A panic in `handler` aborts.

@@ -195,7 +195,7 @@ fn a_damaged_image_is_reported() {
     let program = build("", "r = 1;");
     assert!(inspect(&program, &[]).contains("(main, line 4): solo"));
     let damaged = program.patched("damaged", |bytes| {
-        let at = bytes.windows(12).position(|text| text == b"ompzc_kernel").unwrap();
+        let at = bytes.windows(11).position(|text| text == b"kernel void").unwrap();
         bytes[at] ^= 1;
     });
     let outcome = damaged.run().mode(Mode { plugin: "opencl", zero_copy: true }).finish();

@@ -2,7 +2,6 @@
 
 use super::devices::{Device, one_of_each, plain_and_posed};
 use super::optimised;
-use ompzc_loader::opencl_image::{ENTRY, FINISH_ENTRY};
 use ompzc_tests::NdRange;
 
 /// An H100's.
@@ -92,7 +91,8 @@ fn a_second_launch_finishes_a_reduction_across_teams() {
     for case in ["reduction", "reduction_of_teams"] {
         let ranges = on_a_large_gpu(case, &[MANY]);
         let entries: Vec<_> = ranges.iter().map(|range| &range.entry).collect();
-        assert_eq!(entries, [ENTRY, FINISH_ENTRY], "{case}");
+        assert!(entries[0].starts_with(&format!("{case}_l")), "{entries:?}");
+        assert_eq!(entries[1..], [&format!("{}_finish", entries[0])], "{case}");
         assert_eq!(ranges[1].global, ranges[1].local, "{case}");
     }
 }

@@ -3,7 +3,7 @@
 use super::devices::Device;
 use super::source::{Source, gpu_variant, region_of};
 use super::{format_1, kernels, optimised};
-use ompzc_loader::opencl_image::{ENTRY, FINISH_ENTRY, Image, Kernel, Shape, Variant};
+use ompzc_loader::opencl_image::{Image, Kernel, Shape, Variant};
 use ompzc_tests::machine_code::{GPUS, Gpu, MachineCode};
 use ompzc_tests::{Build, Compiler, Driver, Outcome, Run, repository, succeed};
 use std::path::Path;
@@ -35,8 +35,8 @@ fn assert_all_compile(programs: &[&str]) {
     for image in programs.iter().map(|name| optimised(name).image()) {
         for kernel in image.kernels.iter().chain(&image.constructor) {
             check_each(&image, kernel, |_, variant, code| {
-                code.has_kernel(ENTRY)
-                    && code.has_kernel(FINISH_ENTRY) == variant.reduces_across_teams()
+                code.has_kernel(&variant.entries().main)
+                    && code.has_kernel(&variant.entries().finish) == variant.reduces_across_teams()
                     && (!variant.fences || code.has_device_fence())
             });
         }
@@ -81,8 +81,8 @@ fn a_fence_of_device_scope_lies_wherever_teams_pass_data() {
 fn a_reduction_across_teams_has_a_second_kernel_and_no_fence() {
     let image = optimised("geometry.c").image();
     for function in ["reduction", "reduction_of_teams"] {
-        check_each(&image, region_of(&image, function), |_, _, code| {
-            code.has_kernel(FINISH_ENTRY) && !code.has_device_fence()
+        check_each(&image, region_of(&image, function), |_, variant, code| {
+            code.has_kernel(&variant.entries().finish) && !code.has_device_fence()
         });
     }
 }
@@ -166,7 +166,7 @@ fn dot_and_the_sparse_product_cost_little_more_than_by_hand() {
         let source = Source::for_threads(&image, variant, ranges[0].group_size());
         for gpu in GPUS {
             let registers = [
-                compile(gpu, &source, problem).registers(ENTRY),
+                compile(gpu, &source, problem).registers(&variant.entries().main),
                 compile(gpu, &theirs, problem).registers(&format!("by_hand_{problem}")),
             ];
             figures.push((format!("{problem}, registers on {gpu:?}"), registers));

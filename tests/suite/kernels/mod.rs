@@ -1,9 +1,11 @@
 //! `ompzc cc`: target regions as OpenCL kernels.
 
+mod bounds;
 mod build_systems;
 mod clang_versions;
 mod code_size;
 mod compiler;
+mod crashes;
 mod devices;
 mod differential;
 mod explanations;
@@ -25,7 +27,7 @@ mod rusticl;
 mod source;
 mod team_sizes;
 
-use ompzc_tests::{Build, Compiler, Program, ompzc, succeed};
+use ompzc_tests::{Build, Compiler, Program, ompzc, repository, succeed};
 use std::path::Path;
 
 fn kernels(source: impl AsRef<Path>) -> Build {
@@ -43,6 +45,14 @@ fn from_text<T>(text: &str, with: impl FnOnce(Build) -> T) -> T {
     let source = folder.path().join("program.c");
     std::fs::write(&source, text).unwrap();
     with(kernels(source))
+}
+
+/// `name:line` of the line that ends with this comment, in a program of `tests/programs`.
+fn marked(program: &str, comment: &str) -> String {
+    let text = std::fs::read_to_string(repository().join("tests/programs").join(program)).unwrap();
+    let is_marked =
+        |line: &str| ["//", "!"].iter().any(|it| line.ends_with(&format!("{it} {comment}")));
+    format!("{program}:{}", text.lines().position(is_marked).unwrap() + 1)
 }
 
 fn inspect(program: &Program, options: &[&str]) -> String {

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::process::Command;
 
 /// A dump, the functions to show from it, and their lines to show.
-const EXCERPTS: [(&str, &str, &str); 48] = [
+const EXCERPTS: [(&str, &str, &str); 50] = [
     ("common-symbols", "^nest(_clang)?$", "call"),
     ("common-flang-constructs", "^total_.*omp_par", "@ompzc|__kmpc_.*loop|num_threads"),
     ("common-flang-descriptors", "^clear_", "call .*(clear_|@ompzc)|store i64"),
@@ -61,6 +61,8 @@ const EXCERPTS: [(&str, &str, &str); 48] = [
     ("solo-cpu-vectorise", "^dot$", "x float>"),
     ("solo-cpu-legalise", "^dot$", "fmul|fadd"),
     ("spmd-legalise", "^mirror$", "."),
+    ("flat-check-bounds", "^rows$", "span|check|load|store"),
+    ("solo-leave-loops", "^search$", "faulted|select|br i1"),
 ];
 
 /// Takes out what depends on the checkout, or changes with any edit.
@@ -114,7 +116,15 @@ fn each_pass_leaves_the_code_of_its_snapshot() {
     let library = kernels("kernels/passes.c").flags([&object.path]).shared_library("passes");
     let (mut command, _library) = library.command();
     succeed(command.env("OMPZC_DUMP_IR", folder.path()));
-    let dumps = dumps(folder.path());
+    let mut dumps = dumps(folder.path());
+    let folder = tempfile::tempdir().unwrap();
+    let checked =
+        kernels("kernels/checked_passes.c").flags(["--check-bounds"]).shared_library("checked");
+    let (mut command, _library) = checked.command();
+    succeed(command.env("OMPZC_DUMP_IR", folder.path()));
+    for (name, code) in self::dumps(folder.path()) {
+        dumps.entry(name).or_insert(code);
+    }
 
     let stage = Regex::new("^(common|solo|flat|spmd|group)(-cpu)?-").unwrap();
     let pass = |dump: &str| stage.replace(dump, "").into_owned();
