@@ -134,6 +134,11 @@ fn what_cannot_be_done_is_named() {
         ("step", "real :: a(9)\n!$omp target update to(a(1:9:2))"),
         ("plane", "subroutine s(a)\nreal :: a(:, :, :)\n!$omp target update to(a(:, 2, 3))"),
         ("common", "common /b/ s, a(4)\n!$omp target\na(2) = s\n!$omp end target"),
+        (
+            "private",
+            "e = 0\ncontains\nsubroutine s(k)\n!$omp target map(e) firstprivate(k)\ne = k\n\
+             !$omp end target\nend subroutine",
+        ),
         ("text", "character(4) :: word\n!$omp target\nword = 'cold'\n!$omp end target"),
     ] {
         std::fs::write(project.path(&format!("{name}.f90")), format!("{source}\nend\n")).unwrap();
@@ -148,6 +153,7 @@ fn what_cannot_be_done_is_named() {
         ("ompzc-fc -c plane.f90", "would map the wrong elements for `a(:,2,3)`"),
         ("ompzc-fc -c common.f90", "wrong part of the common block `b`"),
         ("ompzc-fc -g -c text.f90", "would pass `word` by value"),
+        ("ompzc-fc -c private.f90", "would make `e` private"),
         ("OMPZC_FLANG=absent ompzc-fc read.f90", "install flang-22"),
         ("OMPZC_FLANG=clang-19 ompzc-fc read.f90", "is version 19"),
     ] {

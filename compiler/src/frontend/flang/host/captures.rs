@@ -1,6 +1,7 @@
-//! The variables of a region that flang passes wrongly: characters, and members of common blocks.
+//! The variables of a region that flang passes wrongly: characters, members of common blocks, and
+//! scalars that it both maps and makes private.
 
-use super::construct::Construct;
+use super::construct::{Construct, FROM};
 use crate::Refusal;
 use crate::analysis::calls::functions_mentioned_by;
 use crate::llvm::{Builder, Function, Instruction, Opcode, Value, Variable};
@@ -14,14 +15,20 @@ pub fn mend(construct: &Construct) -> Result<(), Refusal> {
         let by_value = ByValue::behind(base);
         if let Some((it, length)) = by_value.and_then(|it| Some((it, it.characters()?))) {
             if length > ByValue::BYTES || is_assigned(parameter) {
-                let name = construct.name(item).map(|[_, it, _]| it).filter(|it| it != "unknown");
-                let name = name.map_or("a `character` variable".into(), |it| format!("`{it}`"));
+                let name = construct.quoted_name(item).unwrap_or("a `character` variable".into());
                 return refuse(format!(
                     "flang would pass {name} by value, and lose its text; name it in a `map` clause"
                 ));
             }
             // Flang passes only the first character.
             Builder::after(it.store).copy(it.store.operand(1), it.variable, length, 1);
+        }
+        if construct.items[item].flags & FROM != 0 && is_also_private(construct, base, parameter) {
+            let name = construct.quoted_name(item).unwrap_or("a mapped scalar".into());
+            return refuse(format!(
+                "in a file with `firstprivate` on `target`, flang would make {name} private and lose \
+                 its value; pass it to this procedure as an argument"
+            ));
         }
         members.extend(place_in_common_block(by_value.map_or(base, |it| it.variable), body));
     }
@@ -66,6 +73,24 @@ fn is_assigned(parameter: Value) -> bool {
         Opcode::Store => user.operand(1) == parameter,
         _ => user.llvm_intrinsic().is_some() && user.operand(0) == parameter,
     })
+}
+
+/// Such a variable is passed twice, and the region may change the copy that it makes of the mapped one.
+fn is_also_private(construct: &Construct, variable: Value, parameter: Value) -> bool {
+    let bases = construct.items.iter().filter_map(|it| it.base);
+    let mut by_value = bases.filter_map(|it| ByValue::behind(it.operand(0)));
+    let may_change = |copy: Instruction| {
+        let others = copy.operand(1).using_instructions().into_iter().filter(|&it| it != copy);
+        others.into_iter().any(|it| !it.is(&[Opcode::Load]))
+    };
+    let mut copies =
+        parameter.using_instructions().into_iter().flat_map(|it| it.using_instructions());
+    by_value.any(|it| it.variable == variable)
+        && copies.any(|it| {
+            it.is(&[Opcode::Store])
+                && it.operand(1).name().starts_with("omp.private")
+                && may_change(it)
+        })
 }
 
 fn place_in_common_block(address: Value, body: Function) -> Option<(Variable, i64)> {

@@ -2,6 +2,10 @@
 
 use crate::llvm::{Block, Function, Instruction, Module, Opcode, Type, Value, Variable};
 
+/// What flang calls an item that is implicit, or only a part of an array.
+pub const UNKNOWN: &str = "unknown";
+
+pub const FROM: u64 = 0x2;
 pub const TARGET_PARAM: u64 = 0x20;
 pub const RETURN_PARAM: u64 = 0x40;
 pub const PTR_AND_OBJ: u64 = 0x10;
@@ -63,6 +67,10 @@ impl Construct {
         let (column, line, text, file) =
             (fields.next()?, fields.next()?, fields.next()?, fields.next()?);
         Some([format!("{file};"), text.into(), format!(";{line};{column};;")])
+    }
+
+    pub fn quoted_name(&self, item: usize) -> Option<String> {
+        self.name(item).filter(|it| it[1] != UNKNOWN).map(|[_, text, _]| format!("`{text}`"))
     }
 
     /// The items that are a kernel's arguments, each with the parameter that takes it on the host.

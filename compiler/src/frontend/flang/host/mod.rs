@@ -23,6 +23,7 @@ pub fn mend(module: Module) -> Result<()> {
     if !refusals.is_empty() {
         return Err(Error::Refused(Refusal::distinct(refusals)));
     }
+    names::clear_unknown_components(module);
     arrays::align(module);
     keep_teams_whole(module);
     module.verify().map_or(Ok(()), |why| Err(Error::Internal(format!("the host's code: {why}"))))

@@ -1,10 +1,9 @@
 //! Gives the runtime each construct's line and each item's name, from the debug information.
 
-use super::construct::Construct;
-use crate::llvm::Instruction;
-
-/// What flang calls an item that is implicit, or only a part of an array.
-const UNKNOWN: &str = "unknown";
+use super::construct::{Construct, UNKNOWN};
+use crate::llvm::{Instruction, Module, Variable};
+use ompzc_loader::entry::REFERENCE_SUFFIX;
+use ompzc_loader::symbols::demangled;
 
 pub fn complete(construct: &Construct) {
     locate(construct.call);
@@ -23,9 +22,10 @@ pub fn complete(construct: &Construct) {
     }
     let mut addresses = array.elements();
     for item in (0..names.len()).filter(|&it| given(it).is_none()) {
-        if construct.items[item].parent().is_some() {
-            names[item] = item.checked_sub(1).and_then(|previous| names[previous].clone());
-        }
+        names[item] = match construct.items[item].parent() {
+            Some(_) => item.checked_sub(1).and_then(|previous| names[previous].clone()),
+            None => names[item].take().or_else(|| global_name(construct.items[item].base?)),
+        };
         if let Some(name) = &names[item] {
             let record = match &records[item] {
                 Some([before, _, after]) => format!("{before}{name}{after}"),
@@ -35,6 +35,24 @@ pub fn complete(construct: &Construct) {
         }
     }
     array.set_elements(&addresses);
+}
+
+/// Of the module's or program's variable whose address is stored, even without debug information.
+fn global_name(store: Instruction) -> Option<String> {
+    let symbol = store.operand(0).as_variable()?.name();
+    let name = demangled(symbol.trim_end_matches(REFERENCE_SUFFIX));
+    name.rsplit("::").next().filter(|_| symbol.starts_with("_Q")).map(str::to_owned)
+}
+
+/// A mapper's component that has no name takes that of the mapped variable.
+pub fn clear_unknown_components(module: Module) {
+    const NAME: usize = 5;
+    for push in module.calls_of("__tgt_push_mapper_component") {
+        let record = push.operand(NAME).as_variable().and_then(Variable::text);
+        if record.is_some_and(|it| it.contains(&format!(";{UNKNOWN};"))) {
+            push.set_operand(NAME, module.pointer().zero());
+        }
+    }
 }
 
 /// Makes libomp's `ident_t`.
