@@ -152,6 +152,16 @@ fn a_failing_program_has_its_writers_named_and_its_scratch_set_apart() {
 }
 
 #[test]
+fn a_fortran_data_region_is_named_at_its_directive() {
+    let program = source("data_region.f90").compiler(Compiler::Ompzc).build();
+    let (outcome, verdict) = check(&program, "auto", &[]);
+    outcome.assert_ran_on("opencl", "opencl");
+    let it = &verdict["hazards"][0];
+    let found = json!([it["construct"], file_name(&it["location"]), file_name(&it["written_at"])]);
+    assert_eq!(found, json!(["target data", "data_region.f90:6", "data_region.f90:7"]));
+}
+
+#[test]
 fn an_interrupted_program_still_has_its_findings() {
     let program = source("hazards.c").build();
     let script = r#""$0" written_to; kill -INT $PPID $$"#;

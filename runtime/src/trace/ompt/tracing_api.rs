@@ -21,9 +21,11 @@ const RECORD_INVALID: c_int = 3;
 /// # Safety
 /// `name` is null or a C string.
 pub unsafe extern "C" fn lookup(name: *const c_char) -> *mut c_void {
+    if name.is_null() {
+        return null_mut();
+    }
     // SAFETY: the caller promises the string.
-    match (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_bytes()).unwrap_or_default()
-    {
+    match unsafe { CStr::from_ptr(name) }.to_bytes() {
         b"ompt_get_device_time" => device_time as _,
         b"ompt_translate_time" => translate_time as _,
         b"ompt_set_trace_ompt" => set_trace as _,

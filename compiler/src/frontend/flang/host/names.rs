@@ -58,11 +58,18 @@ pub fn clear_unknown_components(module: Module) {
 /// Makes libomp's `ident_t`.
 fn locate(call: Instruction) {
     const MADE_BY_COMPILER: u64 = 2;
-    let Some((file, line)) = call.position() else { return };
+    let Some((file, line)) = start_of(call).unwrap_or(call).position() else { return };
     let module = call.module();
     let record = format!(";{};{UNKNOWN};{line};1;;", file.display());
     let numbers = [0, MADE_BY_COMPILER, 0, record.len() as u64];
     let mut members = numbers.map(|it| module.integer(32).constant(it)).to_vec();
     members.push(module.host_text(&record));
     call.set_operand(0, module.host_structure(&members));
+}
+
+/// Flang leaves the end of a `target data` at the last line inside it. The start has the same arrays.
+fn start_of(end: Instruction) -> Option<Instruction> {
+    end.calls("__tgt_target_data_end_mapper").then_some(())?;
+    let starts = end.module().calls_of("__tgt_target_data_begin_mapper");
+    starts.into_iter().find(|start| start.operand(3).base() == end.operand(3).base())
 }
