@@ -18,11 +18,15 @@ pub fn watch_for_forks() {
 
 /// Exit handlers run in reverse, so this notices exit before those that the driver has by now.
 pub fn watch_for_exit() {
-    extern "C" fn at_exit() {
+    extern "C" fn notice() {
         EXITING.store(true, Ordering::Relaxed);
     }
+    at_exit(notice);
+}
+
+pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: a plugin is never unloaded, so the handler stays valid.
-    unsafe { libc::atexit(at_exit) };
+    unsafe { libc::atexit(handler) };
 }
 
 #[inline]

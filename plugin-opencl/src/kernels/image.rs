@@ -1,6 +1,8 @@
 //! An opencl image on one device. Its code is built a variant at a time, when a launch needs it.
 
 use super::environment::{TeamSettings, build_jobs, heap_bytes};
+use super::overrides;
+use super::plan::Forced;
 use super::profile::Profile;
 use super::vendor;
 use crate::compile::{Builders, Preamble};
@@ -15,6 +17,8 @@ pub struct SourceImage {
     pub(super) tables: Image,
     pub(super) profile: Profile,
     pub(super) settings: TeamSettings,
+    /// For each region's kernel.
+    pub(super) forced: Vec<Forced>,
     pub(super) preamble: Preamble,
     /// `OMPZC_BUILD_JOBS`.
     pub(super) build_jobs: Option<usize>,
@@ -36,6 +40,8 @@ impl SourceImage {
             Image::decode(bytes).map_err(|cause| Error::new(ErrorKind::BadImage, cause))?;
         let profile = Profile::query(found, tables.version)?;
         let settings = TeamSettings::from_environment()?;
+        let force = |kernel| overrides::forced_on(kernel, profile.machine.is_cpu);
+        let forced = tables.kernels.iter().map(force).collect::<Result<_>>()?;
         pocl::compile_kernels_once(found.platform);
         let preamble = Preamble::new(found.device, [vendor::HEADER, &tables.prelude].concat());
         let (bytes, alignment) = (tables.globals.bytes, tables.globals.alignment.max(1));
@@ -57,6 +63,7 @@ impl SourceImage {
             tables,
             profile,
             settings,
+            forced,
             preamble,
             build_jobs: build_jobs()?,
             builders: OnceLock::new(),

@@ -4,7 +4,7 @@ use super::built::{Builds, Built, Recipe};
 use super::entry::{Passing, Value};
 use super::image::SourceImage;
 use super::inputs::LaunchInputs;
-use super::plan::{Choice, Flat, Layout, Plan, Range, Request, Teams};
+use super::plan::{Choice, Flat, Forced, Layout, Plan, Range, Request, Teams};
 use crate::error::{not_retryable, warn};
 use crate::memory::{Binding, Memory};
 use crate::queue::Queue;
@@ -35,6 +35,9 @@ impl Place {
 pub struct SourceKernel {
     image: Arc<SourceImage>,
     place: Place,
+    forced: Forced,
+    /// Done once a launch has not got what is forced.
+    has_warned: Once,
     /// One for each variant. A lock covers building, setting arguments and enqueuing.
     builds: Vec<Mutex<Builds>>,
 }
@@ -51,7 +54,9 @@ impl SourceKernel {
 
     pub(super) fn new(image: &Arc<SourceImage>, place: Place) -> Option<Self> {
         let builds = place.within(image)?.variants.iter().map(|_| Mutex::default()).collect();
-        Some(Self { image: Arc::clone(image), place, builds })
+        let forced =
+            if let Place::Region(index) = place { image.forced[index] } else { Forced::default() };
+        Some(Self { image: Arc::clone(image), place, forced, has_warned: Once::new(), builds })
     }
 
     /// Runs one of the image's own kernels, as one team.
@@ -117,7 +122,8 @@ impl SourceKernel {
             let why = format!("it takes {expected} arguments, and was given {given}");
             return Err(Error::new(ErrorKind::Failed, why));
         }
-        let request = Request::new(&launch.geometry, image.settings, kernel, machine);
+        let request = Request::new(&launch.geometry, image.settings, kernel, machine)
+            .forcing(self.forced, &launch.geometry);
         // SAFETY: the formulas are this kernel's, and the caller vouches for its arguments.
         let mut inputs = unsafe {
             LaunchInputs::new(memory, queue.commands(), launch.arguments, image.globals_address)
@@ -134,8 +140,30 @@ impl SourceKernel {
         }
         let mut builds = self.builds[choice.variant].lock();
         let (built, plan) = build_and_plan(recipe, &mut builds, &request, choice.layout)?;
+        if self.forced != Forced::default() {
+            self.warn_unless_as_forced(recipe, &plan);
+        }
         queue.commands().restart_timing();
         then(Run { recipe, built, plan, queue }, &request)
+    }
+
+    #[cold]
+    fn warn_unless_as_forced(&self, Recipe { kernel, variant, .. }: Recipe<'_>, plan: &Plan) {
+        let (forced, shape, (teams, threads)) =
+            (self.forced, variant.shape, plan.teams_and_threads());
+        let is_met = forced.shape.is_none_or(|it| it == shape)
+            && forced.teams.is_none_or(|it| it == teams)
+            && forced.threads.is_none_or(|it| it == threads);
+        if !is_met {
+            self.has_warned.call_once(|| {
+                warn(format_args!(
+                    "OMPZC_LAUNCH: a launch of {} has shape={} teams={teams} threads={threads}, the \
+                     nearest that its construct, its loop and the device allow",
+                    kernel.name,
+                    shape.name()
+                ));
+            });
+        }
     }
 }
 
@@ -150,7 +178,10 @@ fn build_and_plan<'a>(
         Layout::Flat(extents) => {
             let built = builds.get(recipe, 1)?;
             let flat = Flat { machine, variant, extents, max_group: built.max_group };
-            let plan = flat.plan(&mut built.fitted);
+            let plan = match request.forced.threads {
+                Some(size) => flat.plan_with_group(size),
+                None => flat.plan(&mut built.fitted),
+            };
             Ok((built, plan))
         }
         Layout::Teams { num_threads, stack_bytes } => {

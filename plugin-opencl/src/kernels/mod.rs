@@ -8,6 +8,7 @@ mod image;
 mod inputs;
 mod launch;
 mod load;
+mod overrides;
 mod plan;
 mod precompile;
 mod profile;

@@ -19,6 +19,7 @@ mod limits;
 mod loop_generator;
 mod machine_code;
 mod options;
+mod overrides;
 mod passes;
 mod programs;
 mod project;

@@ -47,7 +47,9 @@ impl Choice {
         evaluate: impl FnMut(&Formula, Need) -> Option<u64>,
     ) -> Option<Self> {
         let mut chooser = Chooser { kernel, machine, request, evaluate };
-        chooser.flat().or_else(|| chooser.with_threads()).or_else(|| chooser.teams(Shape::Solo))
+        (chooser.forced().or_else(|| chooser.preferred_flat()))
+            .or_else(|| chooser.with_threads())
+            .or_else(|| chooser.teams(Shape::Solo))
     }
 }
 
@@ -65,7 +67,9 @@ impl<'a, E: FnMut(&Formula, Need) -> Option<u64>> Chooser<'a, E> {
     }
 
     fn need_of(&self, variant: &Variant) -> Need {
-        let is_long = variant.has_loops || self.request.trip_count >= Some(LONG_LOOP);
+        let is_long = variant.has_loops
+            || self.request.trip_count >= Some(LONG_LOOP)
+            || self.request.forced.shape.is_some();
         match self.request.trip_count {
             None => Need::WithoutLoads,
             Some(_) if is_long => Need::WorthWaiting,
@@ -73,16 +77,32 @@ impl<'a, E: FnMut(&Formula, Need) -> Option<u64>> Chooser<'a, E> {
         }
     }
 
-    fn flat(&mut self) -> Option<Choice> {
-        let (index, variant) = self.find(Shape::Flat)?;
+    /// `None` if the user forces nothing, or what would be wrong for this launch.
+    fn forced(&mut self) -> Option<Choice> {
+        match self.request.forced.shape {
+            Some(Shape::Flat) => self.flat(),
+            Some(shape) => self.teams(shape),
+            None if self.request.forced.threads > Some(1) => (self.preferred_flat())
+                .or_else(|| self.teams(Shape::Spmd))
+                .or_else(|| self.teams(Shape::Group))
+                .or_else(|| self.flat()),
+            None => None,
+        }
+    }
+
+    fn preferred_flat(&mut self) -> Option<Choice> {
         // An inner parallel region, or a loop that is already vectorised, has the better claim to
         // the hardware's lanes.
         let has_inner_region = !self.kernel.parallelism.combined
             && self.find(Shape::Spmd).or(self.find(Shape::Group)).is_some();
         let has_vectors =
             self.machine.is_cpu && self.find(Shape::Solo).is_some_and(|(_, it)| it.has_vectors);
-        let needs_teams = self.request.teams.is_some() || self.machine.lacks_fence_for(variant);
-        if has_inner_region || has_vectors || needs_teams {
+        if has_inner_region || has_vectors { None } else { self.flat() }
+    }
+
+    fn flat(&mut self) -> Option<Choice> {
+        let (index, variant) = self.find(Shape::Flat)?;
+        if self.request.teams.is_some() || self.machine.lacks_fence_for(variant) {
             return None;
         }
         Some(Choice { variant: index, layout: Layout::Flat(self.extents(variant)?) })

@@ -52,6 +52,11 @@ impl Flat<'_> {
         Plan { ranges, extents: self.extents, ..Plan::default() }
     }
 
+    /// With work-groups as near to `size` as the loop and the device allow.
+    pub fn plan_with_group(&self, size: u64) -> Plan {
+        Plan { ranges: [Some(self.in_boxes(size)), None], extents: self.extents, ..Plan::default() }
+    }
+
     fn iterations(&self) -> u64 {
         self.extents.iter().product()
     }

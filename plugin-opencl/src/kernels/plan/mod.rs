@@ -15,7 +15,7 @@ pub use flat::{FittedSizes, Flat};
 pub use forecast::{Odds, forecast};
 pub use machine::Machine;
 pub use range::{Plan, Range, Stage};
-pub use request::Request;
+pub use request::{Forced, Request};
 pub use teams::Teams;
 
 #[cfg(test)]

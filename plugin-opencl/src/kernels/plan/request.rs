@@ -2,11 +2,20 @@
 
 use super::Machine;
 use crate::kernels::environment::TeamSettings;
-use ompzc_loader::opencl_image::{Kernel, Variant};
+use ompzc_loader::opencl_image::{Kernel, Shape, Variant};
 use ompzc_plugin_api::Geometry;
 
 /// One core runs this many light iterations in about the time that waking another takes.
 const BRIEF_LOOP: u64 = 2048;
+
+/// What the user wants for one kernel, whatever its clauses say.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Forced {
+    pub shape: Option<Shape>,
+    pub teams: Option<u64>,
+    /// In the flat shape, the size of a work-group.
+    pub threads: Option<u64>,
+}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Request {
@@ -20,6 +29,8 @@ pub struct Request {
     pub trip_count: Option<u64>,
     /// The least stack, where the host cannot tell what the kernel needs.
     pub least_stack: Option<u64>,
+    /// `teams` and `threads` have its numbers already.
+    pub forced: Forced,
 }
 
 impl Request {
@@ -49,6 +60,19 @@ impl Request {
             threads,
             default_thread_limit,
             trip_count: positive(geometry.trip_count),
+            forced: Forced::default(),
+        }
+    }
+
+    /// A region with no `teams` construct keeps its one team, since each would run all of it.
+    #[inline]
+    pub fn forcing(self, forced: Forced, geometry: &Geometry) -> Self {
+        Self {
+            teams: forced.teams.filter(|_| geometry.teams >= 0).or(self.teams),
+            threads: forced.threads.or(self.threads),
+            default_thread_limit: self.default_thread_limit.filter(|_| forced.threads.is_none()),
+            forced,
+            ..self
         }
     }
 
