@@ -10,8 +10,9 @@ declare -ra RUN_PACKAGES=(
   ocl-icd-libopencl1 pocl-opencl-icd
 )
 declare -ra TEST_PACKAGES=(
-  chromium clang-19 clang-tools-19 cmake flang-22 gdb libclang-rt-22-dev libclc-22 libffi-dev
-  liboclgrind-dev libopenmpi-dev llvm-14-dev meson ninja-build ocl-icd-opencl-dev oclgrind openmpi-bin valgrind
+  chromium clang-19 clang-tools-19 cmake flang-22 gdb libclang-rt-22-dev libclblast-dev libclc-22
+  libffi-dev liboclgrind-dev libopenmpi-dev llvm-14-dev meson ninja-build ocl-icd-opencl-dev oclgrind
+  openmpi-bin valgrind
 )
 
 # The OpenCL drivers that Debian lacks. The tests and benchmarks look for them here.

@@ -126,6 +126,14 @@ typedef struct {
   uint64_t queue;
 } ompzc_interop;
 
+/* Where the foreign runtime finds some of a device's memory. */
+typedef struct {
+  /* A `cl_mem`, with one reference that is the program's. */
+  uint64_t buffer;
+  /* In bytes. */
+  uint64_t offset;
+} ompzc_interop_buffer;
+
 /* When some work ran, by the device's clock. */
 typedef struct {
   /* From any origin that stays the same. */
@@ -310,6 +318,9 @@ typedef struct {
   ompzc_failure *(*plan_launch)(void *device, void *queue, void *kernel, const ompzc_launch *, ompzc_layout *);
   /* Stores whatever spares later runs of the image a compilation. It runs none of its code. */
   ompzc_failure *(*precompile)(void *device, const ompzc_image_source *, const ompzc_precompilation *);
+  /* An OpenCL buffer that is those bytes themselves, not a copy. Fails, as unsupported, if there
+   * can be none. */
+  ompzc_failure *(*interop_buffer)(void *device, uint64_t address, uint64_t bytes, ompzc_interop_buffer *);
 } ompzc_plugin;
 
 /* The one symbol that a plugin exports. */

@@ -2,7 +2,7 @@
 //!
 //! `ompzc_plugin.h` is generated from this file and `types.rs`; `#[doc(alias)]` gives a C name.
 
-use crate::{Argument, Build, Geometry, Global, InteropHandles, Progress, Timing};
+use crate::{Argument, Build, Geometry, Global, InteropBuffer, InteropHandles, Progress, Timing};
 use std::ffi::c_void;
 
 /// Changes only when an existing field changes. New functions go at the end of the table, whose
@@ -271,6 +271,16 @@ pub struct Table {
     /// Stores whatever spares later runs of the image a compilation. It runs none of its code.
     pub precompile:
         Option<unsafe extern "C" fn(device: Handle, &ImageSource, &Precompilation) -> Status>,
+    /// An OpenCL buffer that is those bytes themselves, not a copy. Fails, as unsupported, if there
+    /// can be none.
+    pub interop_buffer: Option<
+        unsafe extern "C" fn(
+            device: Handle,
+            address: u64,
+            bytes: u64,
+            &mut InteropBuffer,
+        ) -> Status,
+    >,
 }
 
 impl Table {

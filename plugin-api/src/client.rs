@@ -5,8 +5,8 @@
 
 use crate::abi::{self, Handle, Status, Table, Text};
 use crate::{
-    Build, Capabilities, DeviceInfo, Error, ErrorKind, Global, ImageSource, InteropHandles, Launch,
-    MemoryKind, Options, Progress, Result, Timing, Transfer,
+    Build, Capabilities, DeviceInfo, Error, ErrorKind, Global, ImageSource, InteropBuffer,
+    InteropHandles, Launch, MemoryKind, Options, Progress, Result, Timing, Transfer,
 };
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -239,6 +239,15 @@ impl Device {
         let drop_import = self.0.table.drop_import.ok_or_else(crate::no_imports)?;
         // SAFETY: the handles are live, and the caller vouches that the import is unused.
         self.0.check(unsafe { drop_import(self.0.handle, address) })
+    }
+
+    /// # Safety
+    /// See [`crate::Device::interop_buffer`].
+    pub unsafe fn interop_buffer(self, address: u64, bytes: u64) -> Result<InteropBuffer> {
+        let ask = self.0.table.interop_buffer.ok_or_else(crate::no_buffers)?;
+        let mut found = InteropBuffer::default();
+        // SAFETY: the handles are live, and the caller vouches for the range.
+        self.0.check(unsafe { ask(self.0.handle, address, bytes, &mut found) }).map(|()| found)
     }
 
     /// See [`crate::Device::precompile`].

@@ -5,8 +5,8 @@
 
 use crate::abi::{self, Failure, Handle, Header, Status, Table, Text};
 use crate::{
-    Build, Device, Error, ErrorKind, Event, Global, ImageSource, InteropHandles, Launch, Options,
-    Plugin, Result, Timing, Transfer,
+    Build, Device, Error, ErrorKind, Event, Global, ImageSource, InteropBuffer, InteropHandles,
+    Launch, Options, Plugin, Result, Timing, Transfer,
 };
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -59,6 +59,7 @@ impl Table {
             check_imports: Some(check_imports::<P::Device>),
             import: Some(import::<P::Device>),
             drop_import: Some(drop_import::<P::Device>),
+            interop_buffer: Some(interop_buffer::<P::Device>),
             precompile: Some(precompile::<P::Device>),
             take_build: Some(take_build::<P::Device>),
             plan_launch: Some(plan_launch::<P::Device>),
@@ -393,6 +394,16 @@ unsafe extern "C" fn interop<D: Device>(
     let call = |device: &D, queue: &mut D::Queue| device.interop(queue).map(|found| *out = found);
     // SAFETY: the handles are live, and a queue serves one thread at a time.
     unsafe { with_queue(device, queue, call) }
+}
+
+unsafe extern "C" fn interop_buffer<D: Device>(
+    device: Handle,
+    address: u64,
+    bytes: u64,
+    out: &mut InteropBuffer,
+) -> Status {
+    // SAFETY: the handle is live, and the program vouches for the range.
+    guarded(|| unsafe { shared::<D>(device).interop_buffer(address, bytes) }.map(|it| *out = it))
 }
 
 unsafe extern "C" fn prefetch<D: Device>(

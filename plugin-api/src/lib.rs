@@ -46,6 +46,10 @@ fn no_imports() -> Error {
     Error::new(ErrorKind::Unsupported, "the plugin imports no host memory")
 }
 
+fn no_buffers() -> Error {
+    Error::new(ErrorKind::Unsupported, "the device is not an OpenCL device")
+}
+
 /// The end of a submission, which comes after that of all earlier work on its queue. Any thread may
 /// use it, whatever has become of the queue.
 ///
@@ -185,6 +189,14 @@ pub trait Device: Send + Sync + 'static {
     /// program puts on the queue.
     fn interop(&self, _queue: &mut Self::Queue) -> Result<InteropHandles> {
         Ok(InteropHandles::default())
+    }
+
+    /// An OpenCL buffer that is these bytes themselves, not a copy.
+    ///
+    /// # Safety
+    /// Kernels can use the range for as long as the program uses the buffer.
+    unsafe fn interop_buffer(&self, _address: u64, _bytes: u64) -> Result<InteropBuffer> {
+        Err(no_buffers())
     }
 
     /// A hint that kernels are about to use this host range in place.

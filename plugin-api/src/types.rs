@@ -306,6 +306,16 @@ pub struct Layout {
     pub threads: u64,
 }
 
+/// Where the foreign runtime finds some of a device's memory.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct InteropBuffer {
+    /// A `cl_mem`, with one reference that is the program's.
+    pub buffer: u64,
+    /// In bytes.
+    pub offset: u64,
+}
+
 /// When some work ran, by the device's clock.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[repr(C)]

@@ -192,6 +192,15 @@ impl Device for OpenClDevice {
         unsafe { kernel.layout(&self.memory, queue, launch) }.map(Some)
     }
 
+    unsafe fn interop_buffer(
+        &self,
+        address: u64,
+        bytes: u64,
+    ) -> Result<ompzc_plugin_api::InteropBuffer> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { self.memory.buffer_for_program(address, bytes) }
+    }
+
     fn interop(&self, queue: &mut Queue) -> Result<InteropHandles> {
         let context = self.memory.export()?;
         Ok(InteropHandles {

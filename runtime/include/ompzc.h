@@ -1,13 +1,4 @@
-/* Memory plans, for codes that process one event after another and lay their memory out once.
- *
- * A plan serves named resources from one pool. While a resource is allocated it is present on the
- * plan's device, so ordinary target regions use it through its host pointer, and move nothing.
- * Transfers are explicit, and cost nothing under zero-copy.
- *
- *     low addresses | permanent | this event -->        <-- stack | high addresses
- *
- * One thread at a time may use a plan. Running out of room is reported to the caller. Breaking any
- * other rule here ends the program with a message that names the resource.
+/* What ompzc offers beyond OpenMP: OpenCL buffers for libraries, and memory plans.
  *
  * Compile with -I$(ompzc includedir) -L$(ompzc libdir), or with `ompzc cc`. */
 #ifndef OMPZC_H
@@ -19,6 +10,31 @@
 extern "C" {
 #endif
 
+/* Device memory as an OpenCL library, such as CLBlast, takes it. */
+typedef struct {
+  /* A cl_mem in the context that `omp interop` gives, or null. It is the memory itself, not a copy. */
+  struct _cl_mem *buffer;
+  /* Where the range starts in the buffer, in bytes. */
+  size_t offset;
+  /* Null, or why there is no buffer and what to do. It stays valid. */
+  const char *error;
+} ompzc_opencl_buffer;
+
+/* `pointer` is the host address of mapped data, or a device address. Wait for the library's work, as
+ * `omp interop use` does, before OpenMP uses the memory again. Release the buffer with
+ * clReleaseMemObject before the memory is unmapped or freed. */
+ompzc_opencl_buffer ompzc_get_opencl_buffer(const void *pointer, size_t bytes, int device);
+
+/* Memory plans, for codes that process one event after another and lay their memory out once.
+ *
+ * A plan serves named resources from one pool. While a resource is allocated it is present on the
+ * plan's device, so ordinary target regions use it through its host pointer, and move nothing.
+ * Transfers are explicit, and cost nothing under zero-copy.
+ *
+ *     low addresses | permanent | this event -->        <-- stack | high addresses
+ *
+ * One thread at a time may use a plan. Running out of room is reported to the caller. Breaking any
+ * other rule here ends the program with a message that names the resource. */
 typedef struct ompzc_plan ompzc_plan;
 typedef int ompzc_resource;
 

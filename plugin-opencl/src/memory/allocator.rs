@@ -38,6 +38,8 @@ pub struct Memory {
     has_oversized_blocks: AtomicBool,
     /// The program has had the context, and so may have memory of the driver's that we do not know.
     is_exported: AtomicBool,
+    /// Set once a buffer over the process's memory has been seen not to be a copy.
+    pub(super) wraps_in_place: OnceLock<()>,
 }
 
 /// Device memory that the plugin uses itself. No unfinished work may use it when it is dropped.
@@ -74,6 +76,7 @@ impl Memory {
             staging: Mutex::default(),
             has_oversized_blocks: AtomicBool::new(false),
             is_exported: AtomicBool::new(false),
+            wraps_in_place: OnceLock::new(),
         }
     }
 

@@ -30,6 +30,8 @@ pub struct Block {
     pub imported_from: Option<u64>,
     /// For a block that [`Self::is_mapped_svm`]. Whoever holds the lock decides which side has it.
     pub is_mapped_now: Mutex<bool>,
+    /// A buffer over all of an SVM block, made when the program first asks for one.
+    pub view: Mutex<Option<Owned<Buffer>>>,
     storage: Storage,
 }
 
@@ -118,8 +120,8 @@ impl Block {
     }
 
     fn new(Request { backend, kind, bytes }: Request, (address, storage): (u64, Storage)) -> Self {
-        let is_mapped_now = Mutex::new(false);
-        Self { address, bytes, kind, backend, imported_from: None, is_mapped_now, storage }
+        let (is_mapped_now, view) = Default::default();
+        Self { address, bytes, kind, backend, imported_from: None, is_mapped_now, view, storage }
     }
 
     pub fn pointer(&self) -> *mut c_void {
@@ -177,6 +179,8 @@ impl Block {
 impl Drop for Block {
     /// Nobody can act on a failed release.
     fn drop(&mut self) {
+        // OpenCL 3.0, 5.6.1: it must go before the SVM does.
+        *self.view.get_mut() = None;
         if !lifetime::is_forked() && *self.is_mapped_now.get_mut() {
             let _ = self.set_mapped_and_wait(false);
         }

@@ -13,6 +13,7 @@ mod features;
 mod holders;
 mod import;
 mod index;
+mod interop;
 mod peek;
 mod prefetch;
 mod session;

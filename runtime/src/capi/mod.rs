@@ -5,6 +5,7 @@
 //! are what the compiler emits, or what the OpenMP specification demands of the routine's caller.
 #![allow(clippy::missing_safety_doc)]
 
+mod buffers;
 mod constructs;
 mod control;
 mod copies;

@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::source::{Location, Name};
 use crate::mapping::{Mapping, PinReason, Step, Storage, StorageReason};
 use crate::trace::{self, Event};
-use ompzc_plugin_api::Capabilities;
+use ompzc_plugin_api::{Capabilities, InteropBuffer};
 
 pub fn is_present(device: &Device, address: HostAddr) -> Result<bool> {
     Ok(device.lock_at(address)?.table.mapping_at(address).is_some())
@@ -40,6 +40,26 @@ pub fn mapped_pointer(device: &'static Device, address: HostAddr) -> Result<Opti
     let pointer = state.table.hand_out(address);
     drop(state);
     device.backlog.drain().map(|()| pointer)
+}
+
+/// The driver's buffer for a mapped range or for device memory, or why there is none.
+///
+/// # Safety
+/// The range stays mapped, or allocated, for as long as the program uses the buffer.
+pub unsafe fn interop_buffer(
+    device: &'static Device,
+    address: HostAddr,
+    bytes: u64,
+) -> Result<std::result::Result<InteropBuffer, String>> {
+    let entry = device.lock_at(address)?.table.mapping_at(address);
+    if let Some(Mapping { host, name, .. }) = entry
+        && bytes > host.bytes() - (address.0 - host.begin.0)
+    {
+        return Ok(Err(format!("the range runs past the end of the mapping of {name}")));
+    }
+    let at = mapped_pointer(device, address)?.map_or(address.0, |it| it.0);
+    // SAFETY: the caller vouches for the range.
+    Ok(unsafe { device.driver.interop_buffer(at, bytes) }.map_err(|cause| cause.message))
 }
 
 /// Whether a kernel can use the range as it is, whether or not zero-copy is on.

@@ -152,6 +152,7 @@ watched! {
         clCreateBuffer(context flags size host; code)
         clCreateBufferWithProperties(context properties flags size host; code)
         clGetMemObjectInfo(buffer name capacity value size)
+        clRetainMemObject(buffer)
         clReleaseMemObject(buffer)
         clEnqueueReadBuffer(queue buffer blocking offset size to count after event)
         clEnqueueWriteBuffer(queue buffer blocking offset size from count after event)

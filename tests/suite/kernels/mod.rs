@@ -18,6 +18,7 @@ mod language;
 mod limits;
 mod loop_generator;
 mod machine_code;
+mod opencl_libraries;
 mod options;
 mod overrides;
 mod passes;

@@ -22,6 +22,8 @@ impl Device {
     ) -> Result<u64> {
         fault::catch();
         let start = match import {
+            // OpenCL 3.0, 5.2.1: it is the SVM itself.
+            Some(import) if self.is_start_of_svm(import.host) => Ok(import.host),
             Some(import) => self.import(import, kind, flags),
             None => self.blocks.allocate(kind, bytes, flags),
         }?;
@@ -32,6 +34,18 @@ impl Device {
         self.buffers.insert(handle as usize, start);
         self.imports.extend(import.map(|import| (handle as usize, import)));
         Ok(handle as u64)
+    }
+
+    fn is_start_of_svm(&self, address: u64) -> bool {
+        let block = self.blocks.holding(address);
+        block.is_some_and(|it| it.start == address && it.kind.family() == Family::Svm)
+    }
+
+    /// That of the block which the buffer is.
+    fn family_of(&self, buffer: cl_mem) -> Family {
+        let is_svm =
+            self.buffers.get(&(buffer as usize)).is_some_and(|&it| self.is_start_of_svm(it));
+        if is_svm { Family::Svm } else { Family::Buffer }
     }
 
     /// For a command.
@@ -113,9 +127,18 @@ pub unsafe extern "C" fn info(
 pub unsafe extern "C" fn release(buffer: cl_mem) -> cl_int {
     let mut device = Device::of_buffer(buffer);
     device.check_imports();
-    device.imports.remove(&(buffer as usize));
-    let start = device.buffers.remove(&(buffer as usize)).ok_or(cl::CL_INVALID_MEM_OBJECT);
-    let freed = start.and_then(|start| device.blocks.free(start, Family::Buffer));
+    let (name, mut references) = (cl::CL_MEM_REFERENCE_COUNT, 1 as cl_uint);
+    let (bytes, place) = (size_of_val(&references), (&raw mut references).cast());
+    // SAFETY: OpenCL asks for a live buffer, and the place has the size that is passed.
+    unsafe { driver!(clGetMemObjectInfo(buffer, name, bytes, place, null_mut())) };
+    let mut freed = Ok(());
+    if references == 1 {
+        let is_svm = device.family_of(buffer) == Family::Svm;
+        device.imports.remove(&(buffer as usize));
+        let start = device.buffers.remove(&(buffer as usize)).ok_or(cl::CL_INVALID_MEM_OBJECT);
+        freed = start
+            .and_then(|it| if is_svm { Ok(()) } else { device.blocks.free(it, Family::Buffer) });
+    }
     // SAFETY: OpenCL asks for a live buffer.
     status(freed.and_then(|()| checked(unsafe { driver!(clReleaseMemObject(buffer)) })))
 }
@@ -134,7 +157,7 @@ pub unsafe extern "C" fn read(
     let device = Device::of_queue(queue);
     // SAFETY: OpenCL asks for valid host memory, a live queue, and a null or writable event.
     unsafe {
-        let copy = |from| device.blocks.copy(Family::Buffer, to as u64, from, size);
+        let copy = |from| device.blocks.copy(device.family_of(buffer), to as u64, from, size);
         completed(device.address_in(buffer, offset).and_then(copy), queue, event)
     }
 }
@@ -153,7 +176,7 @@ pub unsafe extern "C" fn write(
     let device = Device::of_queue(queue);
     // SAFETY: OpenCL asks for valid host memory, a live queue, and a null or writable event.
     unsafe {
-        let copy = |to| device.blocks.copy(Family::Buffer, to, from as u64, size);
+        let copy = |to| device.blocks.copy(device.family_of(buffer), to, from as u64, size);
         completed(device.address_in(buffer, offset).and_then(copy), queue, event)
     }
 }
@@ -195,7 +218,8 @@ pub unsafe extern "C" fn fill(
     let device = Device::of_queue(queue);
     // SAFETY: OpenCL asks for a valid pattern, a live queue, and a null or writable event.
     unsafe {
-        let fill = |to| device.blocks.fill(Family::Buffer, to, (pattern, pattern_size), size);
+        let fill =
+            |to| device.blocks.fill(device.family_of(buffer), to, (pattern, pattern_size), size);
         completed(device.address_in(buffer, offset).and_then(fill), queue, event)
     }
 }
