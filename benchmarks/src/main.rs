@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod chart;
+mod cold_start;
 mod driver_cost;
 mod insight;
 mod kernels;
@@ -28,6 +29,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("opencl-launch", driver_cost::launch),
     ("chain", driver_cost::chain),
     ("opencl-start-up", driver_cost::start_up),
+    ("cold-start", cold_start::cold_start),
     ("eager", runtime::eager_maps),
     ("summary", insight::summary),
     ("check", insight::check),
@@ -52,6 +54,15 @@ struct Arguments {
     /// Also draw the ratios to LLVM in this SVG file
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
+    /// For cold-start: the ompzc command of another build, to compare with
+    #[arg(long, value_name = "OMPZC")]
+    peer: Option<PathBuf>,
+    /// For cold-start: how many kernels the program has
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(3..))]
+    kernels: u16,
+    /// For cold-start: keep to the drivers with this in their name
+    #[arg(long, value_name = "TEXT")]
+    driver: Option<String>,
 }
 
 fn main() {
@@ -59,7 +70,13 @@ fn main() {
     if cfg!(debug_assertions) {
         eprintln!("warning: this is a debug build of ompzc; use scripts/bench");
     }
-    let mut session = Session { rounds: arguments.rounds.into(), chart: Chart::default() };
+    let mut session = Session {
+        rounds: arguments.rounds.into(),
+        chart: Chart::default(),
+        peer: arguments.peer,
+        kernels: arguments.kernels.into(),
+        driver: arguments.driver,
+    };
     println!("{}", measure::machine());
     println!("Medians of {} runs, with half the interquartile range.", session.rounds);
     for (name, suite) in SUITES {

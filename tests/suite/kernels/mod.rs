@@ -27,6 +27,7 @@ mod project;
 mod runtime_choice;
 mod rusticl;
 mod source;
+mod start_up;
 mod team_sizes;
 
 use ompzc_tests::{Build, Compiler, Program, ompzc, repository, succeed};
