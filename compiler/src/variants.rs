@@ -214,7 +214,7 @@ pub fn image(program: &Program, dump: Dump<'_>) -> Result<Image> {
         match own.clone().map(|each| each.print(survey, &layout)).collect() {
             Ok(variants) => {
                 let mut kernel = kernel(program, name, survey, variants);
-                let on_cpu = own.clone().filter(|it| it.scalar.is_some()).last();
+                let on_cpu = own.clone().rfind(|it| it.scalar.is_some());
                 let entry = on_cpu.map(|it| it.printed_entry(&kernel.variants));
                 kernel.notes = notes((root, survey), &kernel.variants, &rejections, entry);
                 kernel.confined = confined(kernel.parameters.len(), survey, own);

@@ -25,13 +25,9 @@ pub fn keep_only(image: &mut Image, place: &str) -> Result<()> {
     let place = place.trim();
     let (file, line) = place.rsplit_once(':').unwrap_or(("", place));
     let line = line.trim().parse::<u32>().ok();
-    // The compiler may have been run in another folder, and older images name no files.
+    // Format 1 names no files.
     let is_in_file = |it: &Kernel| {
-        let own = it.notes.file.as_deref().map(Path::new);
-        let asked = Path::new(file.trim().trim_start_matches("./").trim_start_matches("../"));
-        own.is_none_or(|own| {
-            own.ends_with(asked) || asked.ends_with(own.file_name().unwrap_or_default())
-        })
+        file.is_empty() || it.notes.file.is_none() || it.notes.is_in_file(file.trim())
     };
     let is_at_line = |symbol: &str| symbol == place || (line.is_some() && line_of(symbol) == line);
     let is_named = |it: &Kernel| it.name == place || (is_at_line(&it.name) && is_in_file(it));

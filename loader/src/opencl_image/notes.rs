@@ -1,6 +1,7 @@
 //! What the compiler has to tell people about a kernel. No launch depends on it.
 
 use serde::{Deserialize, Serialize};
+use std::path::{Component, Path};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -11,6 +12,17 @@ pub struct Notes {
     pub lacks: Vec<Lack>,
     /// Its innermost loops, as a CPU runs them.
     pub loops: Vec<LoopNote>,
+}
+
+impl Notes {
+    /// The user may give more of the path than the compiler had, or less.
+    pub fn is_in_file(&self, asked: &str) -> bool {
+        fn parts(path: &str) -> impl Iterator<Item = Component<'_>> {
+            Path::new(path).components().rev().take_while(|it| matches!(it, Component::Normal(_)))
+        }
+        let agrees = |own| parts(asked).zip(parts(own)).all(|(a, b)| a == b);
+        parts(asked).next().is_some() && self.file.as_deref().is_some_and(agrees)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,6 @@ use ompzc_loader::opencl_image::{Kernel, MAX_THREADS, Shape};
 use ompzc_loader::symbols::kernel_source;
 use ompzc_plugin_api::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
-use std::path::{Component, Path};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -97,15 +96,8 @@ impl Override {
         self.kernel == kernel.name || (is_on_line && self.is_in_file_of(kernel))
     }
 
-    /// The user may give more of the path than the compiler had, or less.
     fn is_in_file_of(&self, kernel: &Kernel) -> bool {
-        fn parts(path: &str) -> impl Iterator<Item = Component<'_>> {
-            Path::new(path).components().rev().take_while(|it| matches!(it, Component::Normal(_)))
-        }
-        let files = self.kernel.rsplit_once(':').map(|it| it.0).zip(kernel.notes.file.as_deref());
-        files.is_some_and(|(asked, own)| {
-            parts(asked).next().is_some() && parts(asked).zip(parts(own)).all(|(a, b)| a == b)
-        })
+        self.kernel.rsplit_once(':').is_some_and(|(file, _)| kernel.notes.is_in_file(file))
     }
 
     fn note_other(&self, kernel: &Kernel) {

@@ -1,6 +1,6 @@
 //! Recognises the items by which flang maps an array that has a descriptor.
 
-use crate::base::address::POINTER_BYTES;
+use crate::base::address::{HostRange, POINTER_BYTES};
 use crate::mapping::{Construct, MapFlags, MapItem};
 
 /// ISO_Fortran_binding.h's `CFI_cdesc_t`, which its dimensions follow.
@@ -37,11 +37,13 @@ pub unsafe fn note(elements: &mut MapItem, earlier: &mut [MapItem], construct: C
     };
     let (whole, address) = (parts[0].range, parts[count - 1].range);
     let Some(rest) = (whole.bytes() as usize).checked_sub(size_of::<Header>()) else { return };
-    let is_part = |it: &MapItem| it.pointer.is_empty() && whole.contains(it.range);
-    if address.begin != whole.begin
-        || address.bytes() != POINTER_BYTES
-        || !parts.iter().all(is_part)
-    {
+    let tail = HostRange { begin: address.end, end: whole.end };
+    let is_in_parts = match &parts[1..count - 1] {
+        [before, after] => before.range.is_empty() && after.range == tail,
+        all => all[0].range == whole,
+    };
+    let is_indirect = parts.iter().any(|it| !it.pointer.is_empty());
+    if address != HostRange::new(whole.begin, POINTER_BYTES) || !is_in_parts || is_indirect {
         return;
     }
     let start = whole.begin.pointer::<Header>();

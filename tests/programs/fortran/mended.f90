@@ -43,6 +43,11 @@ program mended
   type(shape) :: square
   type(triangle) :: half
   real :: areas(2)
+  type list
+    integer, pointer :: first(:)
+    integer :: length
+  end type
+  type(list), save :: given
 
   allocate (cube(4, -1:3, 6), row(4))
   cube = 0
@@ -70,6 +75,16 @@ program mended
   !$omp end target data
   !$omp end target data
   if (any(row /= [1, 4, 1, 1])) error stop 'has_device_addr'
+
+  ! A type that starts with a descriptor is not one.
+  given = list(row, 4)
+  !$omp target enter data map(to: given)
+  !$omp target map(alloc: given) map(from: j)
+  j = given%length + given%first(2)
+  !$omp end target
+  !$omp target exit data map(delete: given)
+  if (j /= 8) error stop 'first component'
+  j = 2
 
   word = 'heat'
   !$omp target map(from: is_same)

@@ -37,6 +37,8 @@ struct Reads {
     may_be_any: bool,
     /// Known once the pointer has been used as a descriptor's.
     bytes: Option<u64>,
+    /// The end of what is known to be reached. A derived type may start with a descriptor and go on.
+    end: u64,
     seen: HashSet<Value>,
 }
 
@@ -44,6 +46,12 @@ struct Reads {
 enum Place {
     Descriptor,
     Within(Option<u64>),
+}
+
+impl Place {
+    fn offset(self) -> Option<u64> {
+        if let Self::Within(offset) = self { offset } else { Some(0) }
+    }
 }
 
 impl Reads {
@@ -55,17 +63,20 @@ impl Reads {
             return Some(());
         }
         let module = pointer.using_instructions().first().map(|it| it.module());
-        let offset = if let Place::Within(offset) = place { offset } else { Some(0) };
+        let offset = place.offset();
         for user in pointer.using_instructions().into_iter().filter(|&it| Some(it) != copy) {
             match user.opcode() {
                 Opcode::AddrSpaceCast => self.follow(*user, place, copy)?,
                 Opcode::GetElementPtr => {
-                    if place == Place::Descriptor && user.indexed_type().is_descriptor() {
-                        self.bytes = self.bytes.max(Some(module?.size_of(user.indexed_type())));
+                    let (ty, steps) = (user.indexed_type(), module?.steps_of(*user));
+                    if place == Place::Descriptor && ty.is_descriptor() {
+                        self.bytes = self.bytes.max(Some(module?.size_of(ty)));
+                    } else if place == Place::Descriptor && !steps.variable.is_empty() {
+                        return None;
                     }
-                    let steps = module?.steps_of(*user);
-                    let offset = offset.filter(|_| steps.variable.is_empty());
-                    let offset = offset.and_then(|it| it.checked_add_signed(steps.constant));
+                    let start = offset.and_then(|it| it.checked_add_signed(steps.constant));
+                    self.end = self.end.max(start.map_or(0, |it| it + 1));
+                    let offset = start.filter(|_| steps.variable.is_empty());
                     self.follow(*user, Place::Within(offset), copy)?;
                 }
                 Opcode::Load => self.note(offset, module?.size_of(user.ty())),
@@ -97,6 +108,7 @@ impl Reads {
         if is_whole {
             self.bytes = self.bytes.max(Some(bytes));
         }
+        self.end = self.end.max(place.offset().unwrap_or(0) + bytes);
         let temporary = call.operand(0).without_space_casts().made_by(Opcode::Alloca);
         let temporary = temporary.filter(|_| is_whole);
         self.may_be_any |=
@@ -146,7 +158,7 @@ impl Words {
     fn read_through(pointer: Value) -> Option<Self> {
         let mut reads = Reads::default();
         reads.follow(pointer, Place::Descriptor, None)?;
-        let bytes = reads.bytes?;
+        let bytes = reads.bytes.filter(|&it| reads.end <= it)?;
         let all = (WORD..bytes).step_by(WORD as usize);
         let offsets = all.filter(|it| reads.may_be_any || reads.offsets.contains(it)).collect();
         Some(Self { offsets, bytes })

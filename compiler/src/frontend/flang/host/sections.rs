@@ -76,6 +76,6 @@ mod tests {
     #[test]
     fn only_the_last_parts_own_subscripts_count() {
         assert_eq!(single_subscripts("o(1,2)%a(:, f(i,j:k), 1:n)"), [false, true, false]);
-        assert_eq!(single_subscripts("o(1,2)%a"), []);
+        assert!(single_subscripts("o(1,2)%a").is_empty());
     }
 }
