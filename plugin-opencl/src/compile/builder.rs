@@ -12,7 +12,8 @@ use std::os::fd::FromRawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixStream};
 
-const LOWEST_PRIORITY: i32 = 19;
+/// A builder ahead of need gets a tenth of a core that the program wants too.
+const NICENESS: i32 = 10;
 
 /// What `ompzc-opencl-builder` calls.
 ///
@@ -50,7 +51,7 @@ unsafe fn fork_builders(socket: &UnixStream) -> Option<()> {
         // SAFETY: the caller vouches that there is one thread.
         if !matches!(seat, Some(None)) && unsafe { libc::fork() } == 0 {
             // SAFETY: it has no preconditions.
-            is_ahead.then(|| unsafe { libc::nice(LOWEST_PRIORITY) });
+            is_ahead.then(|| unsafe { libc::nice(NICENESS) });
             return build(&order, &cache, socket);
         }
     }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 /// After this long, the other process is more likely to be stopped than to be compiling.
 const PATIENCE: Duration = Duration::from_secs(120);
-/// A build ahead of need has the lowest priority, and on a busy machine may hardly advance.
+/// A build ahead of need has a low priority, and on a busy machine may hardly advance.
 const PATIENCE_WITH_AHEAD: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 

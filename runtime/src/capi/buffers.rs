@@ -27,8 +27,8 @@ pub unsafe extern "C" fn ompzc_get_opencl_buffer(
         let found = match devices::device_with_images(device.into())? {
             None => Err("the device is the host".into()),
             Some(_) if pointer.is_null() || bytes == 0 => Err("the range is empty".into()),
-            // SAFETY: the C contract.
             Some(it) => {
+                // SAFETY: the C contract.
                 unsafe { presence::interop_buffer(it, HostAddr::of(pointer), bytes as u64) }?
             }
         };
