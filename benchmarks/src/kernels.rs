@@ -125,9 +125,12 @@ pub fn check_bounds(session: &mut Session) {
     let columns = ["", "--check-bounds", "unchecked", "ratio"];
     heading("Milliseconds for one kernel with and without bounds checks", &columns);
     let fortran = ["triad_allocatable", "dot_allocatable", "stencil_allocatable"];
-    for (source, problems) in
-        [("kernels/openmp.c", &PROBLEMS[..]), ("kernels/fortran.f90", &fortran)]
-    {
+    let stored = ["members", "rows", "launches"];
+    for (source, problems) in [
+        ("kernels/openmp.c", &PROBLEMS[..]),
+        ("kernels/fortran.f90", &fortran),
+        ("stored_pointers.c", &stored),
+    ] {
         let plain = || build(source, Compiler::Ompzc).flags(["-lm"]);
         let (checked, plain) = (plain().flags(["--check-bounds"]).build(), plain().build());
         beside_peer(session.rounds, &checked, |it| on(it, on_ompzc(&plain, true, &[])), problems);

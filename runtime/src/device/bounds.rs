@@ -42,12 +42,19 @@ impl Bounds {
         arguments: &[Argument],
     ) -> Self {
         let state = device.state.lock();
+        // A kernel may rightly go beyond the mapped part of the host's data: under unified memory, and in
+        // a Fortran section with gaps, which flang maps as if it had none.
+        let with_gaps: Vec<_> =
+            items.iter().filter(|it| it.has(MapFlags::HAS_GAPS)).map(|it| it.range).collect();
+        let is_bounded = |it: &Mapping| {
+            it.storage != Storage::Shared || !(state.unified || with_gaps.contains(&it.host))
+        };
         let extent_of = |index: usize| match (&items[index], translations[index]) {
             (item, Some(Translation { address, allocation_base: at })) if item.is_private() => {
                 let range = at.0..at.0 + private::original(item).0.bytes();
                 Some(Extent { range, base: address.0, kind: Kind::Private(item.name) })
             }
-            _ => of_mapping(&state, state.table.mapping_of(index, plan)?),
+            _ => state.table.mapping_of(index, plan).filter(is_bounded).map(of_mapping),
         };
         let passed = items.iter().enumerate().filter(|it| it.1.has(MapFlags::TARGET_PARAM));
         let parameters: Vec<_> = (passed.zip(arguments))
@@ -67,10 +74,14 @@ impl Bounds {
             |(index, it): (usize, &Parameter)| is_pointer(index) && it.extent.is_none();
         let mut all = Vec::new();
         if follows_pointers || parameters.iter().enumerate().any(is_unknown) {
-            all = all_extents(&state);
+            all = unmapped_extents(&state);
+            all.extend(state.table.mappings().into_iter().filter(is_bounded).map(of_mapping));
             all.extend((0..items.len()).filter(|&it| items[it].is_private()).filter_map(extent_of));
         }
-        let is_open = state.unified || state.host_memory_offered || state.interop_objects > 0;
+        let is_open = state.unified
+            || !with_gaps.is_empty()
+            || state.host_memory_offered
+            || state.interop_objects > 0;
         drop(state);
 
         let mut bounds =
@@ -152,13 +163,12 @@ fn range_of(words: *const [u64]) -> HostRange {
     HostRange::new(HostAddr::of(words.cast::<u64>()), 8 * words.len() as u64)
 }
 
-/// Under unified memory a kernel may use host data beyond the part of it that is mapped.
-fn of_mapping(state: &State, it: Mapping) -> Option<Extent> {
-    (!(state.unified && it.storage == Storage::Shared)).then(|| Extent {
+fn of_mapping(it: Mapping) -> Extent {
+    Extent {
         range: it.device.0..it.device.0 + it.host.bytes(),
         base: it.device_address(it.base).0,
         kind: Kind::Mapping(it.name, it.location),
-    })
+    }
 }
 
 fn variables_of(image: &LoadedImage) -> Option<Range<u64>> {
@@ -166,13 +176,12 @@ fn variables_of(image: &LoadedImage) -> Option<Range<u64>> {
     all.ok()?.map(|it| it.address..it.address + it.bytes)
 }
 
-fn all_extents(state: &State) -> Vec<Extent> {
+fn unmapped_extents(state: &State) -> Vec<Extent> {
     let plain = |kind| move |range: Range<u64>| Extent { base: range.start, range, kind };
     let blocks = state.allocations.iter().map(|(at, &(_, bytes))| at.0..at.0 + bytes);
     let host_visible = state.sharing.host_visible.iter().map(|(begin, (end, _))| begin.0..end.0);
     let images = state.catalog.libraries.iter().filter_map(|it| it.image.as_deref().ok());
-    (state.table.mappings().into_iter().filter_map(|it| of_mapping(state, it)))
-        .chain(blocks.chain(host_visible).map(plain(Kind::Allocation)))
+    (blocks.chain(host_visible).map(plain(Kind::Allocation)))
         .chain(images.filter_map(variables_of).map(plain(Kind::Variables)))
         .collect()
 }

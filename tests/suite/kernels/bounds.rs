@@ -126,5 +126,9 @@ fn right_programs_raise_nothing() {
             program.run().passes_as_kernels(Driver::quickest(), zero_copy);
         }
     }
+    let sections = checked("fortran/sections.f90");
+    for case in ["stride", "backwards"] {
+        sections.run().args([case]).passes_as_kernels(Driver::quickest(), true);
+    }
     passes_on([Device::SimulatedGpu], &checked("kernels/one_thread.c"), &[]);
 }
