@@ -33,7 +33,7 @@ const COMPILER: Layers = &[
     &["analysis"],
     &["frontend"],
     &["passes"],
-    &["opencl_c"],
+    &["opencl_c", "explanation"],
     &["variants"],
 ];
 
