@@ -19,9 +19,7 @@ enum {
   /* The runtime may release memory and try again. */
   OMPZC_OUT_OF_MEMORY = 1,
   OMPZC_UNSUPPORTED = 2,
-  OMPZC_BAD_IMAGE = 3,
-  /* A kernel ended itself, as at a failed `assert`, and the message says why. */
-  OMPZC_KERNEL_STOPPED = 4
+  OMPZC_BAD_IMAGE = 3
 };
 
 enum {

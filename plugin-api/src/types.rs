@@ -45,6 +45,9 @@ macro_rules! coded_enum {
     };
 }
 
+/// Starts the message of a kernel that has ended itself, as at a failed `assert`.
+pub const KERNEL_STOPPED: &str = "a kernel stopped";
+
 coded_enum! {
     /// The kind of a failure.
     pub enum ErrorKind {
@@ -53,8 +56,6 @@ coded_enum! {
         OutOfMemory = 1,
         Unsupported = 2,
         BadImage = 3,
-        /// A kernel ended itself, as at a failed `assert`, and the message says why.
-        KernelStopped = 4,
     }
 }
 

@@ -6,7 +6,7 @@ use crate::driver_queue::DriverQueue;
 use crate::error::{not_retryable, warn};
 use crate::memory::{Memory, OwnedBlock};
 use ompzc_loader::opencl_image::scratch as layout;
-use ompzc_plugin_api::{Direction, Error, ErrorKind, Result, Transfer};
+use ompzc_plugin_api::{Direction, Error, ErrorKind, KERNEL_STOPPED, Result, Transfer};
 use std::sync::LazyLock;
 
 /// Enough for most launches, so that the block seldom grows.
@@ -88,7 +88,7 @@ impl Scratch {
             return Ok(());
         }
         let why = text.abort_message.unwrap_or_else(|| "it failed".into());
-        Err(Error::new(ErrorKind::KernelStopped, format!("a kernel stopped: {}", why.trim_end())))
+        Err(Error::new(ErrorKind::Failed, format!("{KERNEL_STOPPED}: {}", why.trim_end())))
     }
 
     fn word(&self, at: u64) -> u32 {

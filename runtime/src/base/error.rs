@@ -46,7 +46,7 @@ impl Error {
         use ompzc_plugin_api::ErrorKind::{Failed, OutOfMemory};
         match &self.0.0 {
             Fault::Device { device, cause, .. } if matches!(cause.kind, Failed | OutOfMemory) => {
-                Some(*device)
+                (!cause.message.starts_with(ompzc_plugin_api::KERNEL_STOPPED)).then_some(*device)
             }
             Fault::Deferred(inner) => inner.failed_device(),
             _ => None,
