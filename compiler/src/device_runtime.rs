@@ -51,6 +51,8 @@ pub const THREAD_LAYOUT: &str = "__ompzc_thread_layout";
 pub const STACK_ALIGNMENT: u64 = 16;
 /// Starts the names of the functions that the compiler may add calls of.
 pub const PREFIX: &str = "__ompzc_";
+/// A hint on the runtime's loops, which take the program's lines once they are inlined.
+pub const OWN_LOOP: &str = "ompzc.loop.runtime";
 
 const CONSTANTS: &[(&str, i64)] = &[
     ("FLAT", Shape::Flat as i64),
@@ -89,6 +91,10 @@ pub fn link_into(module: Module, context: Context, clang: &Path) -> Result<HashS
     let runtime = context.parse("the device runtime", &bitcode)?;
     for function in runtime.definitions().into_iter().filter(|each| each.is_exported()) {
         function.set_linkage(Linkage::Weak);
+    }
+    let blocks = runtime.definitions().into_iter().flat_map(|each| each.blocks());
+    for end in blocks.map(|it| it.terminator()).filter(|it| !it.loop_hints().is_empty()) {
+        end.set_loop_hints(&end.loop_hints().with(OWN_LOOP, runtime.integer(1).constant(1)));
     }
     let names = || module.definitions().into_iter().map(|each| each.name()).collect::<HashSet<_>>();
     let own = names();

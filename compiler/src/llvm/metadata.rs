@@ -44,6 +44,10 @@ fn path_of(file: Ref) -> String {
 }
 
 impl LoopHints {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Asks for vectors, unless the loop already says whether it wants them.
     pub fn vectorised(self, module: Module) -> Self {
         const ENABLE: &str = "llvm.loop.vectorize.enable";

@@ -3,6 +3,7 @@
 use super::vectorise::{ENABLE, WORKSHARING, innermost_loops, obstacle};
 use crate::analysis::calls::called_by;
 use crate::analysis::flow::NaturalLoop;
+use crate::device_runtime::OWN_LOOP;
 use crate::llvm::{Function, Instruction};
 use ompzc_loader::opencl_image::notes::LoopNote;
 use std::cmp::Reverse;
@@ -21,6 +22,11 @@ fn note(it: &NaturalLoop) -> Option<LoopNote> {
     let instructions: Vec<_> = it.blocks.iter().flat_map(|block| block.instructions()).collect();
     let place = |each: &Instruction| each.source_lines().into_iter().find(|at| at.line != 0);
     let latch = it.latch.terminator();
+    let hints = latch.loop_hints();
+    // A wait for a lock stands for the program's loop around it.
+    if hints.get(OWN_LOOP).is_some() && !instructions.iter().any(|each| each.is_atomic()) {
+        return None;
+    }
     let at =
         place(&latch).or_else(|| instructions.iter().filter_map(place).min_by_key(|at| at.line))?;
     let accesses = instructions.iter().filter(|each| each.address().is_some());
@@ -28,7 +34,6 @@ fn note(it: &NaturalLoop) -> Option<LoopNote> {
         .flat_map(|each| [**each, each.operand(0)])
         .chain(it.header.phis().into_iter().map(|phi| *phi));
     let lanes = values.filter_map(|each| each.ty().lanes()).max().unwrap_or(1);
-    let hints = latch.loop_hints();
     let why = || match (obstacle(it, &instructions), hints.get(ENABLE).or(hints.get(WORKSHARING))) {
         (Some(why), _) => why,
         (_, None) => "it is a plain inner loop, which is left to the driver; add `simd`",

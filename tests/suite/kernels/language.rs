@@ -142,7 +142,11 @@ fn a_kernel_pays_nothing_for_what_its_neighbours_use() {
         let program = from_text(text, Build::build);
         assert!(inspect(&program, &[]).contains("(plain, line 2)"));
         let kernel = program.image().kernels.into_iter().find(|it| it.name.contains("plain"));
-        Vec::from_iter(kernel.unwrap().variants.into_iter().map(|it| (it.shape, it.source)))
+        // The lines name each build's own folder.
+        let code = |source: &str| {
+            Vec::from_iter(source.lines().filter(|it| !it.starts_with("#line")).map(str::to_owned))
+        };
+        Vec::from_iter(kernel.unwrap().variants.into_iter().map(|it| (it.shape, code(&it.source))))
     };
     assert_eq!(variants(plain), variants(&format!("{plain}{neighbour}")));
 }
