@@ -23,6 +23,13 @@ contains
     triangle_area = it%side**2/2
   end function
 
+  logical function is_initial(word, letter)
+    !$omp declare target
+    character(*), intent(in) :: word
+    character, intent(in) :: letter
+    is_initial = word(1:1) == letter
+  end function
+
   real function area_of(it)
     !$omp declare target
     class(shape), intent(in) :: it
@@ -38,6 +45,7 @@ program mended
   integer, allocatable, target :: cube(:, :, :), row(:)
   integer :: fixed(100), i, j, k
   character(4) :: word
+  complex(8) :: factor, doubled
   logical :: is_same
   type(c_ptr) :: address
   type(shape) :: square
@@ -88,9 +96,23 @@ program mended
 
   word = 'heat'
   !$omp target map(from: is_same)
-  is_same = word(4:4) == 't'
+  !$omp parallel num_threads(1)
+  is_same = word(4:4) == 't' .and. is_initial(word, 'h')
+  !$omp end parallel
   !$omp end target
   if (.not. is_same) error stop 'character'
+
+  !$omp target if(j > 2)
+  j = 7
+  !$omp end target
+  if (j /= 2) error stop 'firstprivate on the host'
+
+  factor = 1
+  !$omp target data map(to: factor)
+  factor = (3, 4)
+  call double(factor, doubled)
+  !$omp end target data
+  if (factor /= (3, 4) .or. doubled /= (6, 8)) error stop 'complex'
 
   !$omp target teams distribute parallel do if(j > 2) map(fixed)
   do i = 1, 100
@@ -104,6 +126,15 @@ program mended
   !$omp end target
   if (any(areas /= [4, 2])) error stop 'type-bound'
 contains
+  subroutine double(given, twice)
+    complex(8) :: given, twice
+
+    !$omp target map(from: twice)
+    given = 2*given
+    twice = given
+    !$omp end target
+  end subroutine
+
   integer function first_or_zero(values) result(first)
     integer, optional :: values(:)
 

@@ -133,13 +133,16 @@ fn what_cannot_be_done_is_named() {
         ("sum", "s = 0\ndo concurrent (i = 1:9) reduce(+:s)\ns = s + i\nend do\nprint *, s"),
         ("step", "real :: a(9)\n!$omp target update to(a(1:9:2))"),
         ("plane", "subroutine s(a)\nreal :: a(:, :, :)\n!$omp target update to(a(:, 2, 3))"),
+        (
+            "wide",
+            "complex(8) :: z\n!$omp target defaultmap(to: scalar)\nprint *, z%im\n!$omp end target",
+        ),
         ("common", "common /b/ s, a(4)\n!$omp target\na(2) = s\n!$omp end target"),
         (
             "private",
-            "e = 0\ncontains\nsubroutine s(k)\n!$omp target map(e) firstprivate(k)\ne = k\n\
+            "real :: e\ncall s(1)\ncontains\nsubroutine s(k)\n!$omp target map(e) firstprivate(k)\ne = k\n\
              !$omp end target\nend subroutine",
         ),
-        ("text", "character(4) :: word\n!$omp target\nword = 'cold'\n!$omp end target"),
     ] {
         std::fs::write(project.path(&format!("{name}.f90")), format!("{source}\nend\n")).unwrap();
     }
@@ -152,13 +155,40 @@ fn what_cannot_be_done_is_named() {
         ("ompzc-fc -c step.f90", "stride cannot be specified"),
         ("ompzc-fc -c plane.f90", "would map the wrong elements for `a(:,2,3)`"),
         ("ompzc-fc -c common.f90", "wrong part of the common block `b`"),
-        ("ompzc-fc -g -c text.f90", "would pass `word` by value"),
+        ("ompzc-fc -g -c wide.f90", "would pass `z` by value"),
         ("ompzc-fc -c private.f90", "would make `e` private"),
         ("OMPZC_FLANG=absent ompzc-fc read.f90", "install flang-22"),
         ("OMPZC_FLANG=clang-19 ompzc-fc read.f90", "is version 19"),
     ] {
         let (succeeded, errors) = project.attempt(script, Driver::quickest());
         assert!(!succeeded && errors.contains(message), "{script}\n{errors}");
+    }
+}
+
+#[test]
+fn text_that_flang_would_lose_needs_a_map() {
+    let project = Project::new();
+    let (local, read) = ("subroutine s(k)\ncharacter(4) :: word", "k = index(word, 'd')");
+    for (head, body) in [
+        (local, "word = 'cold'"),
+        (
+            local,
+            "!$omp teams\n!$omp parallel\nword(2:2) = 'o'\n!$omp end parallel\n!$omp end teams",
+        ),
+        (local, "call unseen(word)"),
+        ("subroutine s(k)\ncharacter(9) :: word", "word = 'cold'"),
+        ("subroutine s(k, word)\ncharacter(9) :: word", "word = 'cold'"),
+        ("subroutine s(k)\ncharacter(k) :: word", read),
+        ("subroutine s(k)\ncharacter(4) :: word\ncommon /b/ word", read),
+        ("subroutine s(k, word)\ncharacter(4) :: word", read),
+        ("subroutine s(k, word)\ncharacter(*) :: word", read),
+    ] {
+        let source = |map| format!("{head}\n!$omp target {map}\n{body}\n!$omp end target\nend\n");
+        std::fs::write(project.path("bare.f90"), source("")).unwrap();
+        let (succeeded, errors) = project.attempt("ompzc-fc -g -c bare.f90", Driver::quickest());
+        assert!(!succeeded && errors.contains("pass `word` by value"), "{}{errors}", source(""));
+        std::fs::write(project.path("mapped.f90"), source("map(word)")).unwrap();
+        project.build("ompzc-fc -c mapped.f90");
     }
 }
 

@@ -1,10 +1,12 @@
-//! The variables of a region that flang passes wrongly: characters, members of common blocks, and
-//! scalars that it both maps and makes private.
+//! The variables of a region that flang passes wrongly: characters, scalars of over 8 bytes, members of
+//! common blocks, and scalars that it both maps and makes private.
 
-use super::construct::{Construct, FROM};
+use super::characters;
+use super::construct::{ByValue, Construct, FROM, IMPLICIT, PRIVATE, TARGET_PARAM, TO};
+use super::uses::{Use, uses_of};
 use crate::Refusal;
 use crate::analysis::calls::functions_mentioned_by;
-use crate::llvm::{Builder, Function, Instruction, Opcode, Value, Variable};
+use crate::llvm::{Builder, Function, Instruction, Opcode, Type, Value, Variable};
 
 pub fn mend(construct: &Construct) -> Result<(), Refusal> {
     let Some(body) = construct.fallback.and_then(Instruction::callee) else { return Ok(()) };
@@ -13,15 +15,11 @@ pub fn mend(construct: &Construct) -> Result<(), Refusal> {
     for (item, parameter) in construct.parameters() {
         let Some(base) = construct.items[item].base.map(|it| it.operand(0)) else { continue };
         let by_value = ByValue::behind(base);
-        if let Some((it, length)) = by_value.and_then(|it| Some((it, it.characters()?))) {
-            if length > ByValue::BYTES || is_assigned(parameter) {
-                let name = construct.quoted_name(item).unwrap_or("a `character` variable".into());
-                return refuse(format!(
-                    "flang would pass {name} by value, and lose its text; name it in a `map` clause"
-                ));
-            }
-            // Flang passes only the first character.
-            Builder::after(it.store).copy(it.store.operand(1), it.variable, length, 1);
+        if !pass_whole(construct, item, base, parameter, body) {
+            let name = construct.quoted_name(item).unwrap_or("a variable".into());
+            return refuse(format!(
+                "flang would pass {name} by value, and lose part or all of it; name it in a `map` clause"
+            ));
         }
         if construct.items[item].flags & FROM != 0 && is_also_private(construct, base, parameter) {
             let name = construct.quoted_name(item).unwrap_or("a mapped scalar".into());
@@ -41,38 +39,65 @@ pub fn mend(construct: &Construct) -> Result<(), Refusal> {
     }
 }
 
-/// Flang passes a small value as a pointer, which it reads from where it has stored the value.
-#[derive(Clone, Copy)]
-struct ByValue {
-    variable: Value,
-    store: Instruction,
+/// Mends a variable that no clause names. False if only a `map` can.
+fn pass_whole(
+    construct: &Construct,
+    index: usize,
+    base: Value,
+    parameter: Value,
+    body: Function,
+) -> bool {
+    let (item, uses) = (construct.items[index], uses_of(parameter));
+    if let Some(passed) = ByValue::behind(base) {
+        let ty = passed.store.operand(0).ty();
+        // `defaultmap(to)` passes any scalar so.
+        if body.module().size_of(ty) > ByValue::BYTES {
+            return false;
+        }
+        return characters::mend(passed, &uses).unwrap_or_else(|| {
+            copy_on_host(body, parameter, ty, &uses);
+            true
+        });
+    }
+    if item.flags != IMPLICIT | TARGET_PARAM | TO {
+        return true;
+    }
+    if characters::is_text(base) {
+        return !characters::may_be_assigned(&uses);
+    }
+    // An array begins at an element's address.
+    let is_whole = item.begin.is_some_and(|it| it.operand(0) == base);
+    // A scalar is firstprivate, which differs from `to` under zero-copy and inside `target data`.
+    if let Some(ty) = uses.iter().find_map(|&it| wide_scalar_type(it)).filter(|_| is_whole) {
+        construct.set_flags(index, item.flags | PRIVATE);
+        copy_on_host(body, parameter, ty, &uses);
+    }
+    true
 }
 
-impl ByValue {
-    const BYTES: u64 = 8;
-
-    fn behind(argument: Value) -> Option<Self> {
-        let slot = argument.made_by(Opcode::Load)?.operand(0);
-        let slot = Some(slot).filter(|it| it.name().starts_with(".casted"))?;
-        let store = slot.using_instructions().into_iter().find(|it| it.is(&[Opcode::Store]))?;
-        Some(Self { variable: store.operand(0).made_by(Opcode::Load)?.operand(0), store })
-    }
-
-    /// Its length, if it is a `character` variable.
-    fn characters(self) -> Option<u64> {
-        let local = self.variable.made_by(Opcode::Alloca).map(Instruction::allocated_type);
-        let global = self.variable.as_variable().filter(|it| !it.is_common_block());
-        let ty = local.or(global.map(|it| it.value_type()))?;
-        ty.member_count().filter(|_| ty.to_string().ends_with(" x i8]"))
+/// A region that runs on the host, as under a false `if`, would change the firstprivate scalar itself.
+fn copy_on_host(body: Function, parameter: Value, ty: Type, uses: &[Use]) {
+    if uses.iter().any(|it| it.user.is(&[Opcode::Store, Opcode::Call])) {
+        let builder = Builder::at_entry(body);
+        let copy = builder.local(ty, 16);
+        parameter.replace_uses(copy);
+        builder.copy(copy, parameter, body.module().size_of(ty), 1);
     }
 }
 
-fn is_assigned(parameter: Value) -> bool {
-    parameter.using_instructions().into_iter().any(|user| match user.opcode() {
-        Opcode::GetElementPtr => is_assigned(*user),
-        Opcode::Store => user.operand(1) == parameter,
-        _ => user.llvm_intrinsic().is_some() && user.operand(0) == parameter,
-    })
+/// Such as `complex(8)`. A dummy argument's type shows only in its uses.
+fn wide_scalar_type(Use { user, address }: Use) -> Option<Type> {
+    let parts = std::iter::successors(address.made_by(Opcode::GetElementPtr), |it| {
+        it.operand(0).made_by(Opcode::GetElementPtr)
+    });
+    let ty = match (parts.last(), user.opcode()) {
+        (Some(first), _) => first.indexed_type(),
+        (_, Opcode::Load) => user.ty(),
+        (_, Opcode::Store) => user.operand(0).ty(),
+        _ => return None,
+    };
+    let is_aggregate = ty.to_string().starts_with(['%', '[']);
+    (user.module().size_of(ty) > ByValue::BYTES && !is_aggregate).then_some(ty)
 }
 
 /// Such a variable is passed twice, and the region may change the copy that it makes of the mapped one.

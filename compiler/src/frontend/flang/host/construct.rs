@@ -5,14 +5,18 @@ use crate::llvm::{Block, Function, Instruction, Module, Opcode, Type, Value, Var
 /// What flang calls an item that is implicit, or only a part of an array.
 pub const UNKNOWN: &str = "unknown";
 
+pub const TO: u64 = 0x1;
 pub const FROM: u64 = 0x2;
 pub const TARGET_PARAM: u64 = 0x20;
 pub const RETURN_PARAM: u64 = 0x40;
 pub const PTR_AND_OBJ: u64 = 0x10;
+pub const PRIVATE: u64 = 0x80;
+pub const IMPLICIT: u64 = 0x200;
 const MEMBER_OF_SHIFT: u32 = 48;
 
 pub struct Construct {
     pub call: Instruction,
+    types: Option<Variable>,
     pub names: Option<Variable>,
     pub items: Vec<Item>,
     /// The call that runs a target region on the host instead.
@@ -30,6 +34,24 @@ pub struct Item {
 impl Item {
     pub fn parent(self) -> Option<usize> {
         ((self.flags >> MEMBER_OF_SHIFT) as usize).checked_sub(1)
+    }
+}
+
+/// Flang passes a small value as a pointer, which it reads from where it has stored the value.
+#[derive(Clone, Copy)]
+pub struct ByValue {
+    pub variable: Value,
+    pub store: Instruction,
+}
+
+impl ByValue {
+    pub const BYTES: u64 = 8;
+
+    pub fn behind(argument: Value) -> Option<Self> {
+        let slot = argument.made_by(Opcode::Load)?.operand(0);
+        let slot = Some(slot).filter(|it| it.name().starts_with(".casted"))?;
+        let store = slot.using_instructions().into_iter().find(|it| it.is(&[Opcode::Store]))?;
+        Some(Self { variable: store.operand(0).made_by(Opcode::Load)?.operand(0), store })
     }
 }
 
@@ -54,10 +76,17 @@ impl Construct {
             let [base, begin] = [bases, begins].map(|array| store_to(array?, at));
             Some(Item { flags: flags.integer()?, base, begin })
         };
-        let types = types.map(Variable::elements).unwrap_or_default();
-        let items = types.into_iter().zip((0..).step_by(8)).map(item).collect::<Option<_>>()?;
+        let flags = types.map(Variable::elements).unwrap_or_default();
+        let items = flags.into_iter().zip((0..).step_by(8)).map(item).collect::<Option<_>>()?;
         let fallback = is_region.then(|| fallback_of(call)).flatten();
-        Some(Self { call, names, items, fallback })
+        Some(Self { call, types, names, items, fallback })
+    }
+
+    pub fn set_flags(&self, item: usize, flags: u64) {
+        let Some(types) = self.types else { return };
+        let mut all = types.elements();
+        all[item] = all[item].ty().constant(flags);
+        types.set_elements(&all);
     }
 
     /// Its record `;file;text;line;column;;`, cut around the text.

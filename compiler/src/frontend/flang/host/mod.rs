@@ -3,9 +3,11 @@
 
 mod arrays;
 mod captures;
+mod characters;
 mod construct;
 mod names;
 mod sections;
+mod uses;
 
 use crate::llvm::{Builder, Module};
 use crate::{Error, Refusal, Result};

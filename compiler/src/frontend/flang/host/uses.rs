@@ -1,0 +1,52 @@
+//! What a region does with one of its variables, in its inner constructs and this file's functions too.
+
+use crate::llvm::{Instruction, Opcode, Value};
+
+#[derive(Clone, Copy)]
+pub struct Use {
+    pub user: Instruction,
+    /// The variable's address as `user` has it, or that of a part.
+    pub address: Value,
+}
+
+/// Leaves out the instructions that only pass the address on.
+pub fn uses_of(variable: Value) -> Vec<Use> {
+    let (mut addresses, mut uses, mut at) = (vec![variable], Vec::new(), 0);
+    while let Some(&address) = addresses.get(at) {
+        for user in address.using_instructions() {
+            let Some(mut next) = handed_on(user, address) else {
+                uses.push(Use { user, address });
+                continue;
+            };
+            next.retain(|it| !addresses.contains(it));
+            addresses.extend(next);
+        }
+        at += 1;
+    }
+    uses
+}
+
+/// The values that hold `address` after `user`, if that does no more than pass it on.
+fn handed_on(user: Instruction, address: Value) -> Option<Vec<Value>> {
+    match user.opcode() {
+        Opcode::GetElementPtr | Opcode::InsertValue => Some(vec![*user]),
+        Opcode::ExtractValue => Some(Vec::from_iter(user.ty().is_pointer().then_some(*user))),
+        Opcode::Store if user.operand(0) == address => captured(user),
+        _ => {
+            let pairs = user.defined_callee()?.parameters().into_iter().zip(user.arguments());
+            Some(pairs.filter(|it| it.1 == address).map(|it| it.0).collect())
+        }
+    }
+}
+
+/// The loads of a field of the struct in which an inner construct gets its variables.
+fn captured(store: Instruction) -> Option<Vec<Value>> {
+    let offset = |field: Value| store.module().steps_of(field).constant;
+    let field = *store.operand(1).made_by(Opcode::GetElementPtr)?;
+    let operands = field.base().using_instructions().into_iter().flat_map(|it| it.operands());
+    let body =
+        operands.filter_map(Value::as_function).find(|it| it.name().contains("..omp_par"))?;
+    let fields = body.parameters().pop()?.using_instructions().into_iter();
+    let same = fields.filter(|it| it.is(&[Opcode::GetElementPtr]) && offset(**it) == offset(field));
+    Some(same.flat_map(|it| it.users()).collect())
+}
