@@ -158,6 +158,11 @@ impl Module {
         self.function(name).map(Function::call_sites).unwrap_or_default()
     }
 
+    /// The function of that name, which is declared if it is new.
+    pub fn declared(self, name: &str, result: Type, parameters: &[Type]) -> Function {
+        self.function(name).unwrap_or_else(|| self.add_function(name, result, parameters))
+    }
+
     /// Declares a function. A name that is taken gets a suffix.
     pub fn add_function(self, name: &str, result: Type, parameters: &[Type]) -> Function {
         self.declare(name, result, parameters, false)

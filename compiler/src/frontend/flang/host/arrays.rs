@@ -60,7 +60,6 @@ fn argument_copied_to(variable: Value) -> Option<Value> {
 pub fn align(module: Module) {
     const LARGE_BITS: u64 = 16;
     let long = module.integer(64);
-    let memalign = || module.add_function("memalign", module.pointer(), &[long, long]);
     for call in module.calls_of("malloc") {
         let bytes = call.operand(0);
         let is_temporary = call.users().iter().any(|it| it.calls("free"));
@@ -74,7 +73,7 @@ pub fn align(module: Module) {
         let excess = builder.binary(Opcode::LShr, bytes, builder.long(LARGE_BITS));
         let is_small = builder.equal(excess, long.zero());
         let alignment = builder.select(is_small, builder.long(16), builder.long(128));
-        let memalign = module.function("memalign").unwrap_or_else(memalign);
+        let memalign = module.declared("memalign", module.pointer(), &[long, long]);
         call.replace(*builder.call(memalign, &[alignment, bytes]));
     }
 }

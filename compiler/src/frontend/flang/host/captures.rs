@@ -1,5 +1,5 @@
 //! The variables of a region that flang passes wrongly: characters, scalars of over 8 bytes, members of
-//! common blocks, and scalars that it both maps and makes private.
+//! common blocks, private arrays, and scalars that it both maps and makes private.
 
 use super::characters;
 use super::construct::{ByValue, Construct, FROM, IMPLICIT, PRIVATE, TARGET_PARAM, TO};
@@ -58,6 +58,13 @@ fn pass_whole(
             copy_on_host(body, parameter, ty, &uses);
             true
         });
+    }
+    // A combined construct maps its `private` arrays too. A global may be used by its own address.
+    if item.flags == IMPLICIT | TARGET_PARAM | TO | FROM
+        && uses.iter().all(|it| it.is_idle())
+        && !base.is_constant()
+    {
+        construct.set_flags(index, IMPLICIT | TARGET_PARAM);
     }
     if item.flags != IMPLICIT | TARGET_PARAM | TO {
         return true;

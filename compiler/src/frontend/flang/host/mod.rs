@@ -7,6 +7,7 @@ mod characters;
 mod construct;
 mod names;
 mod sections;
+mod tasks;
 mod uses;
 
 use crate::llvm::{Builder, Module};
@@ -14,9 +15,10 @@ use crate::{Error, Refusal, Result};
 use construct::Construct;
 
 pub fn mend(module: Module) -> Result<()> {
-    let mut refusals = Vec::new();
+    let (mut refusals, mut frames) = (Vec::new(), Vec::new());
     for construct in Construct::all_of(module) {
         names::complete(&construct);
+        frames.extend(tasks::frame_needed_by(&construct).filter(|it| !frames.contains(it)));
         refusals.extend(sections::mend(&construct).err());
         refusals.extend(captures::mend(&construct).err());
         arrays::describe_device_addresses(&construct);
@@ -25,6 +27,7 @@ pub fn mend(module: Module) -> Result<()> {
     if !refusals.is_empty() {
         return Err(Error::Refused(Refusal::distinct(refusals)));
     }
+    frames.into_iter().for_each(tasks::wait_before_returning);
     names::clear_unknown_components(module);
     arrays::align(module);
     keep_teams_whole(module);
@@ -34,9 +37,6 @@ pub fn mend(module: Module) -> Result<()> {
 /// Libomp aborts at a `distribute parallel do` whose `if` is false. It can run one with a single thread.
 fn keep_teams_whole(module: Module) {
     let (int, pointer) = (module.integer(32), module.pointer());
-    let declared = |name, result, parameters: &[_]| {
-        module.function(name).unwrap_or_else(|| module.add_function(name, result, parameters))
-    };
     for fork in module.calls_of("__kmpc_fork_call_if") {
         let body = fork.operand(2).as_function().map(|it| it.instructions()).unwrap_or_default();
         let mut callees = body.into_iter().filter_map(|it| it.callee());
@@ -44,11 +44,13 @@ fn keep_teams_whole(module: Module) {
             continue;
         }
         let (builder, place) = (Builder::before(fork), fork.operand(0));
-        let thread = builder.call(declared("__kmpc_global_thread_num", int, &[pointer]), &[place]);
+        let thread =
+            builder.call(module.declared("__kmpc_global_thread_num", int, &[pointer]), &[place]);
         // A request for no threads changes nothing.
         let is_serial = builder.equal(fork.operand(3), int.zero());
         let threads = builder.select(is_serial, int.constant(1), int.zero());
-        let request = declared("__kmpc_push_num_threads", module.void(), &[pointer, int, int]);
+        let request =
+            module.declared("__kmpc_push_num_threads", module.void(), &[pointer, int, int]);
         builder.call(request, &[place, *thread, threads]);
         fork.set_operand(3, int.constant(1));
     }

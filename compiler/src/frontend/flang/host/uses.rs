@@ -9,6 +9,27 @@ pub struct Use {
     pub address: Value,
 }
 
+impl Use {
+    /// It only puts the address in a descriptor that nothing reads.
+    pub fn is_idle(self) -> bool {
+        let is_stored = self.user.is(&[Opcode::Store]) && self.user.operand(0) == self.address;
+        is_stored && is_never_read(self.user.operand(1), &[])
+    }
+}
+
+/// Of a local variable, and of its copies other than those in `seen`.
+fn is_never_read(variable: Value, seen: &[Value]) -> bool {
+    let is_no_read = |user: Instruction| match user.opcode() {
+        Opcode::Store => user.operand(0) != variable,
+        _ if user.callee().is_some_and(|it| it.name().starts_with("llvm.memcpy")) => {
+            let (copy, seen) = (user.operand(0), [seen, &[variable]].concat());
+            seen.contains(&copy) || is_never_read(copy, &seen)
+        }
+        _ => false,
+    };
+    variable.opcode() == Opcode::Alloca && variable.using_instructions().into_iter().all(is_no_read)
+}
+
 /// Leaves out the instructions that only pass the address on.
 pub fn uses_of(variable: Value) -> Vec<Use> {
     let (mut addresses, mut uses, mut at) = (vec![variable], Vec::new(), 0);
