@@ -107,6 +107,10 @@ program mended
   !$omp end target
   if (j /= 2) error stop 'firstprivate on the host'
 
+  fixed = 0
+  call fill_between([3, 7], fixed)
+  if (sum(fixed) /= 25) error stop 'bounds in an array'
+
   factor = 1
   !$omp target data map(to: factor)
   factor = (3, 4)
@@ -126,6 +130,15 @@ program mended
   !$omp end target
   if (any(areas /= [4, 2])) error stop 'type-bound'
 contains
+  subroutine fill_between(ends, cells)
+    integer :: ends(2), cells(100), at
+
+    !$omp target teams distribute parallel do
+    do at = ends(1), ends(2)
+      cells(at) = at
+    end do
+  end subroutine
+
   subroutine double(given, twice)
     complex(8) :: given, twice
 

@@ -93,13 +93,15 @@ fn faults_of_flang_are_mended() {
 }
 
 #[test]
-fn a_nowait_region_keeps_its_frame_and_copies_no_private_array() {
+fn a_nowait_region_keeps_its_frame_and_fetches_no_private_array() {
     let program = built("outliving", &["-O0"]);
     program.run().passes_as_kernels(Driver::quickest(), true);
     let outcome = program.run().traced_as_kernels(Driver::quickest(), false);
-    let names = |event| Vec::from_iter(outcome.events(event).into_iter().map(|it| &it["name"]));
-    assert!(names("map").iter().any(|&it| it == "pair"));
-    assert!(names("transfer").iter().all(|&it| it == "cells"));
+    let moves = |name, direction| {
+        let transfers = outcome.events("transfer");
+        transfers.iter().any(|it| it["name"] == name && it["direction"] == direction)
+    };
+    assert!(moves("pair", "h2d") && !moves("pair", "d2h"));
 }
 
 #[test]

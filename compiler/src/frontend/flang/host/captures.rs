@@ -59,12 +59,13 @@ fn pass_whole(
             true
         });
     }
-    // A combined construct maps its `private` arrays too. A global may be used by its own address.
+    // A combined construct maps its `private` arrays too. They must still go in, since an array that gives
+    // only the loop's bounds looks as idle on the host. A global may be used by its own address.
     if item.flags == IMPLICIT | TARGET_PARAM | TO | FROM
         && uses.iter().all(|it| it.is_idle())
         && !base.is_constant()
     {
-        construct.set_flags(index, IMPLICIT | TARGET_PARAM);
+        construct.set_flags(index, item.flags & !FROM);
     }
     if item.flags != IMPLICIT | TARGET_PARAM | TO {
         return true;
