@@ -84,12 +84,13 @@ fn descriptors_stay_off_the_device_and_out_of_the_trace() {
 
 #[test]
 fn faults_of_flang_are_mended() {
-    let program = built("mended", &["-O2"]);
-    for zero_copy in [true, false] {
-        program.run().passes_as_kernels(Driver::quickest(), zero_copy);
+    for program in ["mended", "device_addresses"].map(|it| built(it, &["-O2"])) {
+        for zero_copy in [true, false] {
+            program.run().passes_as_kernels(Driver::quickest(), zero_copy);
+        }
+        let outcome = program.run().env("OMP_TARGET_OFFLOAD", "disabled").finish();
+        assert!(outcome.assert_passed().events("launch").is_empty());
     }
-    let outcome = program.run().env("OMP_TARGET_OFFLOAD", "disabled").finish();
-    assert!(outcome.assert_passed().events("launch").is_empty());
 }
 
 #[test]

@@ -1,26 +1,52 @@
 //! Mends what flang does with the descriptors of arrays, and aligns their elements.
 
-use super::construct::{Construct, PTR_AND_OBJ, RETURN_PARAM, descriptor_type};
+use super::construct::{Construct, Item, LITERAL, PTR_AND_OBJ, RETURN_PARAM, descriptor_type};
 use crate::llvm::{Builder, Instruction, Module, Opcode, Value};
 
-/// Within `use_device_addr`, flang takes the device's address of the elements for that of a descriptor.
-/// This gives it a descriptor that has that address.
+/// Within `use_device_addr`, flang takes what the runtime returns for a descriptor, though it is the device's
+/// address of that or of the elements. This gives it a descriptor on the host, with the elements' address.
 pub fn describe_device_addresses(construct: &Construct) {
-    const BOTH: u64 = PTR_AND_OBJ | RETURN_PARAM;
     if !construct.call.calls("__tgt_target_data_begin_mapper") {
         return;
     }
-    let items = construct.items.iter().filter(|it| it.flags & BOTH == BOTH);
-    for store in items.filter_map(|it| it.base) {
-        let (descriptor, place) = (store.operand(0), store.operand(1));
+    let returned = construct.items.iter().enumerate().filter(|it| it.1.flags & RETURN_PARAM != 0);
+    for (index, item) in returned {
+        let Some(store) = item.base else { continue };
+        let descriptor = store.operand(0);
         let Some(ty) = descriptor_type(descriptor) else { continue };
-        let builder = Builder::after(construct.call);
-        let (copy, returned) = (builder.local(ty, 8), builder.load(descriptor.ty(), place));
-        builder.copy(copy, descriptor, builder.module.size_of(ty), 8);
-        builder.store(returned, copy);
-        // Without a device, the runtime leaves the array as it was.
-        builder.store(builder.select(builder.equal(returned, descriptor), descriptor, copy), place);
+        // Of an assumed-shape argument, it would map just the descriptor.
+        if item.parent().is_none() {
+            construct.set_flags(index, LITERAL);
+        }
+        let is_data = |it: &&Item| it.flags & PTR_AND_OBJ != 0 && it.parent() == item.parent();
+        let section = construct.items.iter().find(is_data).and_then(|it| it.begin);
+        for load in
+            store.operand(1).using_instructions().into_iter().filter(|it| it.is(&[Opcode::Load]))
+        {
+            let builder = Builder::before(load);
+            let (copy, elements) =
+                (builder.local(ty, 8), builder.load(descriptor.ty(), descriptor));
+            builder.copy(copy, descriptor, builder.module.size_of(ty), 8);
+            let mapped = section.map_or(elements, |it| it.operand(0));
+            builder.store(on_device(&builder, construct, elements, mapped), copy);
+            load.replace(copy);
+        }
     }
+}
+
+/// Moves `address` as far as the mapping of `mapped` does, and so not at all if there is none.
+fn on_device(builder: &Builder, construct: &Construct, address: Value, mapped: Value) -> Value {
+    let module = builder.module;
+    let (int, long, pointer) = (module.integer(32), module.integer(64), module.pointer());
+    let given = builder.convert(construct.call.operand(1), int);
+    let default = builder.call(module.declared("omp_get_default_device", int, &[]), &[]);
+    let device = builder.select(builder.equal(given, int.constant(u64::MAX)), *default, given);
+    let find = module.declared("omp_get_mapped_ptr", pointer, &[pointer, int]);
+    let found = *builder.call(find, &[mapped, device]);
+    let found = builder.select(builder.equal(found, pointer.zero()), mapped, found);
+    let [address, mapped, found] = [address, mapped, found].map(|it| builder.convert(it, long));
+    let offset = builder.binary(Opcode::Sub, address, mapped);
+    builder.convert(builder.binary(Opcode::Add, found, offset), pointer)
 }
 
 /// A region gets a copy of an assumed-shape argument's descriptor. For an absent argument flang passes

@@ -11,6 +11,7 @@ pub const TARGET_PARAM: u64 = 0x20;
 pub const RETURN_PARAM: u64 = 0x40;
 pub const PTR_AND_OBJ: u64 = 0x10;
 pub const PRIVATE: u64 = 0x80;
+pub const LITERAL: u64 = 0x100;
 pub const IMPLICIT: u64 = 0x200;
 const MEMBER_OF_SHIFT: u32 = 48;
 
@@ -153,7 +154,12 @@ pub fn descriptor_type(address: Value) -> Option<Type> {
     let ty = match address.opcode() {
         Opcode::GetElementPtr => address.indexed_type(),
         Opcode::Alloca => address.as_instruction()?.allocated_type(),
-        _ => address.as_variable()?.value_type(),
+        _ if address.is_constant() => address.as_variable()?.value_type(),
+        // A dummy argument's shows in how its fields are reached.
+        _ => {
+            let mut users = address.using_instructions().into_iter();
+            users.find(|it| it.is(&[Opcode::GetElementPtr]))?.indexed_type()
+        }
     };
     ty.is_descriptor().then_some(ty)
 }
