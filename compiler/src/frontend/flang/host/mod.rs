@@ -5,6 +5,7 @@ mod arrays;
 mod captures;
 mod characters;
 mod construct;
+mod implicit;
 mod names;
 mod sections;
 mod tasks;
