@@ -6,10 +6,20 @@ use crate::error::{DriverResult, driver_call, missing, status};
 use crate::owned::{Object, Owned};
 use ompzc_plugin_api::{Error, ErrorKind, Result};
 use opencl_sys as cl;
+use parking_lot::Mutex;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-pub struct Buffer(cl::cl_mem);
+/// Held to make or release a buffer with an address. PoCL 7.1 frees a buffer's memory before it forgets
+/// the address, and would confuse it with one that another thread makes there meanwhile.
+static ADDRESSES: Mutex<()> = Mutex::new(());
+
+pub struct Buffer {
+    handle: cl::cl_mem,
+    has_address: bool,
+}
 
 // SAFETY: OpenCL's memory objects may be used from any thread.
 unsafe impl Send for Buffer {}
@@ -18,8 +28,9 @@ unsafe impl Sync for Buffer {}
 
 impl Object for Buffer {
     unsafe fn release(&self) {
+        let _alone = self.has_address.then(|| ADDRESSES.lock());
         // SAFETY: this is the only reference that the plugin holds.
-        let _ = unsafe { cl3::memory::release_mem_object(self.0) };
+        let _ = unsafe { cl3::memory::release_mem_object(self.handle) };
     }
 }
 
@@ -41,6 +52,7 @@ impl Buffer {
         let flags = recipe.flags | if host.is_null() { 0 } else { cl::CL_MEM_USE_HOST_PTR };
         let (properties, bytes) =
             ([cl::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, 1, 0], recipe.bytes as _);
+        let _alone = recipe.has_address.then(|| ADDRESSES.lock());
         // SAFETY: the context is live, the properties end in 0, and the caller vouches for `host`.
         let made = unsafe {
             use cl3::memory::{create_buffer, create_buffer_with_properties as create_with};
@@ -50,7 +62,7 @@ impl Buffer {
                 false => create_buffer(context, flags, bytes, host).during("clCreateBuffer"),
             }
         };
-        made.map(|buffer| Owned::new(Self(buffer)))
+        made.map(|handle| Owned::new(Self { handle, has_address: recipe.has_address }))
     }
 
     /// Such a buffer serves only as a kernel's argument.
@@ -64,16 +76,32 @@ impl Buffer {
         // SAFETY: the context is live, and the caller vouches for `host`.
         let buffer =
             unsafe { import(context, recipe.flags, null(), host, recipe.bytes as _, &mut code) };
-        status(CALL, Some(code)).map(|()| Owned::new(Self(buffer)))
+        status(CALL, Some(code)).map(|()| Owned::new(Self { handle: buffer, has_address: false }))
     }
 
     pub fn get(&self) -> cl::cl_mem {
-        self.0
+        self.handle
+    }
+
+    /// Waits until a release would delete it at once, if it has an address. PoCL holds it for a moment
+    /// after its commands have ended. A driver that seems to hold one for good is not waited for again.
+    pub fn wait_for_last_reference(&self) {
+        const PATIENCE: Duration = Duration::from_millis(250);
+        static IS_IN_VAIN: AtomicBool = AtomicBool::new(false);
+        let count = || cl3::memory::get_mem_object_info(self.handle, cl::CL_MEM_REFERENCE_COUNT);
+        let start = Instant::now();
+        while self.has_address
+            && !IS_IN_VAIN.load(Relaxed)
+            && count().is_ok_and(|it| it.to_uint() > 1)
+        {
+            IS_IN_VAIN.fetch_or(start.elapsed() > PATIENCE, Relaxed);
+            std::thread::sleep(Duration::from_micros(50));
+        }
     }
 
     pub fn device_address(&self) -> Result<u64> {
         // One address for each device of the context, which has one.
-        let address = cl3::memory::get_mem_object_data(self.0, cl::CL_MEM_DEVICE_ADDRESS_EXT)
+        let address = cl3::memory::get_mem_object_data(self.handle, cl::CL_MEM_DEVICE_ADDRESS_EXT)
             .during("clGetMemObjectInfo")?;
         match address.first_chunk().copied().map(u64::from_ne_bytes) {
             Some(address) if address != 0 => Ok(address),
@@ -93,7 +121,16 @@ impl Buffer {
             pointer = cl3::load_library().as_ref().ok().and_then(|library| {
                 let (wait, after) = (cl::CL_FALSE, null());
                 library.clEnqueueMapBuffer(
-                    queue, self.0, wait, access, offset, bytes, 0, after, event, &mut code,
+                    queue,
+                    self.handle,
+                    wait,
+                    access,
+                    offset,
+                    bytes,
+                    0,
+                    after,
+                    event,
+                    &mut code,
                 )
             });
             status("clEnqueueMapBuffer", pointer.map(|_| code))
@@ -109,7 +146,7 @@ impl Buffer {
     ) -> Result<()> {
         let pointer = address as *mut c_void;
         queue.enqueue(&session.context, |queue, event| {
-            driver_call!(clEnqueueUnmapMemObject(queue, self.0, pointer, 0, null(), event))
+            driver_call!(clEnqueueUnmapMemObject(queue, self.handle, pointer, 0, null(), event))
         })
     }
 }

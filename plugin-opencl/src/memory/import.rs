@@ -35,11 +35,14 @@ impl Memory {
     pub unsafe fn drop_import(&self, address: u64) -> Result<()> {
         let mut block = self.blocks.find(address).ok_or_else(|| unreachable_address(address))?;
         self.blocks.remove(address);
-        while let Err(leased) = Arc::try_unwrap(block) {
-            block = leased;
+        while Arc::get_mut(&mut block).is_none() {
             crate::lifetime::check_driver()?;
             self.reclaim();
             std::thread::sleep(Duration::from_micros(50));
+        }
+        // The next import may be of the same pages, and so have the same address.
+        if let Some(buffer) = block.buffer() {
+            buffer.wait_for_last_reference();
         }
         Ok(())
     }
