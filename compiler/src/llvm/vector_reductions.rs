@@ -39,8 +39,7 @@ fn fold(call: Instruction, operation: &str) -> Option<Value> {
         Some(opcode) => builder.binary(opcode, left, right),
         None => {
             let name = format!("llvm.{operation}.{ty}");
-            let declare = || module.add_function(&name, ty, &[ty, ty]);
-            *builder.call(module.function(&name).unwrap_or_else(declare), &[left, right])
+            *builder.call(module.declared(&name, ty, &[ty, ty]), &[left, right])
         }
     };
     // Those of real numbers take a first value before the vector.

@@ -24,8 +24,8 @@ fn fuse(sum: Instruction) {
         let subtracted = &mut operands[if side == 0 { 2 } else { 0 }];
         *subtracted = builder.negate(*subtracted);
     }
-    let declare = || builder.module.add_function(&name, sum.ty(), &[sum.ty(); 3]);
-    sum.replace(*builder.call(builder.module.function(&name).unwrap_or_else(declare), &operands));
+    let fused = builder.module.declared(&name, sum.ty(), &[sum.ty(); 3]);
+    sum.replace(*builder.call(fused, &operands));
 }
 
 fn intrinsic_name(ty: Type) -> Option<String> {

@@ -172,9 +172,7 @@ fn prepare_declaration(function: Function) {
         function.add_attribute(attribute);
     }
     if let Some(name) = intrinsic_for(function).filter(|_| !function.is_address_taken()) {
-        let module = function.module();
-        let declare =
-            || module.add_function(&name, function.result_type(), &function.parameter_types());
-        function.replace_uses(*module.function(&name).unwrap_or_else(declare));
+        let (result, parameters) = (function.result_type(), function.parameter_types());
+        function.replace_uses(*function.module().declared(&name, result, &parameters));
     }
 }
