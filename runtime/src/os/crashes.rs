@@ -3,17 +3,17 @@
 
 use super::process;
 use super::running::{self, Suspect, suspects};
+use super::signal_chain::Chain;
 use std::ffi::{c_int, c_void};
 use std::io::Write;
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Once, OnceLock};
 
-const SIGNALS: [(c_int, &str); 2] = [(libc::SIGSEGV, "SIGSEGV"), (libc::SIGBUS, "SIGBUS")];
 /// How far below a library's function, such as `memcpy`, to look for the kernel that called it.
 const MAX_FRAMES: u32 = 24;
 
-static PREVIOUS: [OnceLock<libc::sigaction>; SIGNALS.len()] = [const { OnceLock::new() }; _];
-
+static SIGNALS: [(Chain, &str); 2] =
+    [(Chain::new(libc::SIGSEGV, handle), "SIGSEGV"), (Chain::new(libc::SIGBUS, handle), "SIGBUS")];
 static INSTALLED: Once = Once::new();
 
 #[inline]
@@ -24,55 +24,22 @@ pub fn is_watching() -> bool {
 /// Goes before the handlers that the program has now. One that it installs later replaces this one.
 #[cold]
 pub fn watch() {
-    INSTALLED.call_once(|| {
-        for ((signal, _), previous) in SIGNALS.into_iter().zip(&PREVIOUS) {
-            // SAFETY: a `sigaction` is plain data, and the handler has the form that the flags say.
-            unsafe {
-                let mut action = std::mem::zeroed();
-                libc::sigaction(signal, std::ptr::null(), &mut action);
-                previous.get_or_init(|| action);
-                // With its mask and flags, the earlier handler runs as it asked to.
-                action.sa_sigaction = handle as *const () as usize;
-                // A reset now would let a second faulting thread end the process before the report.
-                action.sa_flags = (action.sa_flags | libc::SA_SIGINFO) & !libc::SA_RESETHAND;
-                libc::sigaction(signal, &action, std::ptr::null_mut());
-            }
-        }
-    });
+    INSTALLED.call_once(|| SIGNALS.iter().for_each(|(chain, _)| chain.install()));
 }
 
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    let index = usize::from(signal != SIGNALS[0].0);
-    let Some(previous) = PREVIOUS[index].get() else { return };
+    let Some((chain, name)) = SIGNALS.iter().find(|it| it.0.signal == signal) else { return };
     // SAFETY: the system, or a later handler that passes the signal on, gives valid arguments or null.
-    // The earlier handler has the form that its flags say.
     unsafe {
         let errno = *libc::__errno_location();
         let fault = info.as_ref().filter(|it| it.si_code > 0);
         if let (Some(fault), Some(context)) = (fault, context.cast::<libc::ucontext_t>().as_ref()) {
             // The processor does not say where it was if no memory could have that address.
             let address = (fault.si_code != libc::SI_KERNEL).then(|| fault.si_addr() as u64);
-            report(SIGNALS[index].1, address, program_counter(context));
+            report(name, address, program_counter(context));
         }
         *libc::__errno_location() = errno;
-        if previous.sa_flags & libc::SA_RESETHAND != 0 {
-            libc::signal(signal, libc::SIG_DFL);
-        }
-        match previous.sa_sigaction {
-            libc::SIG_IGN if fault.is_none() => {}
-            // The instruction faults again, so a core dump shows the kernel and not this handler.
-            libc::SIG_DFL | libc::SIG_IGN => {
-                libc::signal(signal, libc::SIG_DFL);
-                if fault.is_none() {
-                    libc::raise(signal);
-                }
-            }
-            handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
-                type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
-                std::mem::transmute::<usize, Handler>(handler)(signal, info, context);
-            }
-            handler => std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
-        }
+        chain.pass_on(fault.is_some(), info, context);
     }
 }
 

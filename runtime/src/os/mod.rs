@@ -9,5 +9,6 @@ pub mod pages;
 pub mod process;
 pub mod runner;
 pub mod running;
+mod signal_chain;
 pub mod stdio;
 pub mod threads;

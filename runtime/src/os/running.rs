@@ -87,7 +87,7 @@ impl Running {
 }
 
 #[inline]
-fn this_thread() -> usize {
+pub fn this_thread() -> usize {
     // SAFETY: no preconditions.
     unsafe { libc::pthread_self() as usize }
 }

@@ -50,6 +50,19 @@ fn the_programs_own_handler_runs_after_the_report() {
 }
 
 #[test]
+fn a_one_shot_handler_runs_once_and_to_its_end_though_two_threads_fault() {
+    let program = kernels("kernels/one_shot_handler.c").flags(["--native"]).build();
+    let (exits, dies) = ((Some(42), None), (None, Some(SIGSEGV)));
+    for (ending, end) in [("hands_over", exits), ("returns", dies), ("raises", dies)] {
+        let outcome = program.run().env("OMPZC_PLUGIN", "host").args([ending]).finish();
+        let is_right = (outcome.status.code(), outcome.status.signal()) == end
+            && outcome.stdout == "handled\n"
+            && reports(&outcome).len() == 1;
+        assert!(is_right, "{}", outcome.context());
+    }
+}
+
+#[test]
 fn a_crash_of_the_host_is_not_blamed_on_a_running_kernel() {
     let program = built();
     let runs = in_process(&program).into_iter().map(|(run, ..)| run.args(["host"]));
