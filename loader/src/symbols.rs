@@ -3,6 +3,8 @@
 pub const KERNEL_PREFIX: &str = "__omp_offloading_";
 
 pub fn demangled(name: &str) -> String {
+    // What flang outlines from a procedure goes by that one's name.
+    let name = name.split_once("..omp_par").map_or(name, |(procedure, _)| procedure);
     if let Some(name) = name.strip_prefix("_Q").and_then(fortran_name) {
         return name;
     }

@@ -90,7 +90,7 @@ impl Build {
         let folder = self.folder.unwrap_or_else(|| Arc::new(TempDir::new().unwrap()));
         let language = match self.source.extension().and_then(OsStr::to_str) {
             Some("cpp") => "c++",
-            Some("f90" | "f") => "fc",
+            Some("f90" | "F90" | "f") => "fc",
             _ => "cc",
         };
         let mut command = driver(self.compiler, language, folder.path());

@@ -9,6 +9,10 @@ impl Block {
         Function::from_raw(api::GetBasicBlockParent(self.0))
     }
 
+    pub fn name(self) -> String {
+        Value(api::BasicBlockAsValue(self.0)).name()
+    }
+
     fn each_instruction(self) -> impl Iterator<Item = Instruction> {
         chain(api::GetFirstInstruction(self.0), api::GetNextInstruction).map(Instruction::from_raw)
     }

@@ -106,6 +106,16 @@ fn a_nowait_region_keeps_its_frame_and_fetches_no_private_array() {
 }
 
 #[test]
+fn a_nowait_region_sees_its_scalars_as_they_were_at_the_construct() {
+    for flag in ["-UFIRSTPRIVATE", "-DFIRSTPRIVATE"] {
+        let program = kernels("fortran/captured.F90").flags([flag]).build();
+        program.run().passes_as_kernels(Driver::quickest(), false);
+        let outcome = program.run().env("OMP_TARGET_OFFLOAD", "disabled").finish();
+        assert!(outcome.assert_passed().events("launch").is_empty());
+    }
+}
+
+#[test]
 fn loops_need_no_directive() {
     let flags = ["-O2", "-stdpar=gpu", "-fopenmp-version=60"];
     passes_on(one_of_each(), &built("implicit", &flags), &[]);
@@ -151,11 +161,6 @@ fn what_cannot_be_done_is_named() {
             "complex(8) :: z\n!$omp target defaultmap(to: scalar)\nprint *, z%im\n!$omp end target",
         ),
         ("common", "common /b/ s, a(4)\n!$omp target\na(2) = s\n!$omp end target"),
-        (
-            "private",
-            "real :: e\ncall s(1)\ncontains\nsubroutine s(k)\n!$omp target map(e) firstprivate(k)\ne = k\n\
-             !$omp end target\nend subroutine",
-        ),
     ] {
         std::fs::write(project.path(&format!("{name}.f90")), format!("{source}\nend\n")).unwrap();
     }
@@ -169,7 +174,6 @@ fn what_cannot_be_done_is_named() {
         ("ompzc-fc -c plane.f90", "would map the wrong elements for `a(:,2,3)`"),
         ("ompzc-fc -c common.f90", "wrong part of the common block `b`"),
         ("ompzc-fc -g -c wide.f90", "would pass `z` by value"),
-        ("ompzc-fc -c private.f90", "would make `e` private"),
         ("OMPZC_FLANG=absent ompzc-fc read.f90", "install flang-22"),
         ("OMPZC_FLANG=clang-19 ompzc-fc read.f90", "is version 19"),
     ] {
@@ -202,6 +206,37 @@ fn text_that_flang_would_lose_needs_a_map() {
         assert!(!succeeded && errors.contains("pass `word` by value"), "{}{errors}", source(""));
         std::fs::write(project.path("mapped.f90"), source("map(word)")).unwrap();
         project.build("ompzc-fc -c mapped.f90");
+    }
+}
+
+#[test]
+fn a_value_that_would_stay_private_is_refused() {
+    let project = Project::new();
+    let attempt = |source: String| {
+        std::fs::write(project.path("a.f90"), &source).unwrap();
+        let (succeeded, errors) = project.attempt("ompzc-fc -c a.f90", Driver::quickest());
+        (succeeded, format!("{source}{errors}"))
+    };
+    for (ty, value, map) in [
+        ("real", "k", "map(x)"),
+        ("complex(8)", "k", "map(x)"),
+        ("character(4)", "'cold'", "map(x)"),
+        ("character", "'c'", ""),
+        ("character(9)", "'cold'", ""),
+    ] {
+        let procedure = |head: &str, map: &str, body: &str| {
+            format!("{head}\n!$omp target firstprivate(k) {map}\n{body}\n!$omp end target\nend\n")
+        };
+        let (own, assigns) = (format!("subroutine s(k)\n{ty} :: x"), format!("x = {value}"));
+        let of_host = format!("{ty} :: x\ncall s(1)\ncontains\nsubroutine s(k)");
+        let (head, end) = if map.is_empty() { (&own, "") } else { (&of_host, "end\n") };
+        let (succeeded, shown) = attempt(procedure(head, map, &assigns) + end);
+        assert!(!succeeded && shown.contains("private and lose its value"), "{shown}");
+        let reads = procedure(head, map, &format!("if (x == {value}) k = 1")) + end;
+        for source in [reads, procedure(&own, "map(x)", &assigns)] {
+            let (succeeded, shown) = attempt(source);
+            assert!(succeeded, "{shown}");
+        }
     }
 }
 

@@ -49,6 +49,16 @@ pub fn unpack(
     Some((new, captures))
 }
 
+/// What a captured value is outside all the outlined functions that it has passed through.
+pub fn origin(value: Value) -> Value {
+    let outer = || {
+        let load = value.made_by(Opcode::Load).filter(|it| it.name().starts_with("loadgep"))?;
+        let [call] = load.function().using_instructions()[..] else { return None };
+        filling(load.operand(0).made_by(Opcode::GetElementPtr)?, call)
+    };
+    outer().map_or(value, |store| origin(store.operand(0)))
+}
+
 /// The store to the same field of the caller's struct.
 fn filling(field: Instruction, call: Instruction) -> Option<Instruction> {
     let place = |it: Value| (it.indexed_type(), call.module().steps_of(it).constant);

@@ -1,8 +1,8 @@
 //! The variables of a region that flang passes wrongly. It refuses members of common blocks that are
-//! misaddressed, scalars that are both mapped and made private, and whatever `implicit` cannot mend.
+//! misaddressed, variables that are wrongly made private, and whatever `implicit` cannot mend.
 
-use super::construct::{ByValue, Construct, FROM};
-use super::implicit;
+use super::construct::{ByValue, Construct};
+use super::{implicit, privates};
 use crate::Refusal;
 use crate::analysis::calls::functions_mentioned_by;
 use crate::llvm::{Function, Instruction, Opcode, Value, Variable};
@@ -20,11 +20,11 @@ pub fn mend(construct: &Construct) -> Result<(), Refusal> {
                 "flang would pass {name} by value, and lose part or all of it; name it in a `map` clause"
             ));
         }
-        if construct.items[item].flags & FROM != 0 && is_also_private(construct, base, parameter) {
-            let name = construct.quoted_name(item).unwrap_or("a mapped scalar".into());
+        if let Some(remedy) = privates::remedy(construct, item, parameter, body) {
+            let name = construct.quoted_name(item).unwrap_or("a variable".into());
             return refuse(format!(
                 "in a file with `firstprivate` on `target`, flang would make {name} private and lose \
-                 its value; pass it to this procedure as an argument"
+                 its value; {remedy}"
             ));
         }
         members.extend(place_in_common_block(by_value.map_or(base, |it| it.variable), body));
@@ -36,24 +36,6 @@ pub fn mend(construct: &Construct) -> Result<(), Refusal> {
         )),
         None => Ok(()),
     }
-}
-
-/// Such a variable is passed twice, and the region may change the copy that it makes of the mapped one.
-fn is_also_private(construct: &Construct, variable: Value, parameter: Value) -> bool {
-    let bases = construct.items.iter().filter_map(|it| it.base);
-    let mut by_value = bases.filter_map(|it| ByValue::behind(it.operand(0)));
-    let may_change = |copy: Instruction| {
-        let others = copy.operand(1).using_instructions().into_iter().filter(|&it| it != copy);
-        others.into_iter().any(|it| !it.is(&[Opcode::Load]))
-    };
-    let mut copies =
-        parameter.using_instructions().into_iter().flat_map(|it| it.using_instructions());
-    by_value.any(|it| it.variable == variable)
-        && copies.any(|it| {
-            it.is(&[Opcode::Store])
-                && it.operand(1).name().starts_with("omp.private")
-                && may_change(it)
-        })
 }
 
 fn place_in_common_block(address: Value, body: Function) -> Option<(Variable, i64)> {

@@ -3,16 +3,17 @@
 
 use super::construct::ByValue;
 use super::uses::Use;
+use crate::frontend::flang::contexts::origin;
 use crate::llvm::{Builder, Instruction, Opcode, Type, TypeKind, Value};
 
 /// Passes the whole text where that is enough. False if it does not fit, or the region may change it.
 /// `None` for any other type.
 pub fn mend(passed: ByValue, uses: &[Use]) -> Option<bool> {
-    let ty = type_of(passed.variable).unwrap_or(passed.store.operand(0).ty());
+    let variable = origin(passed.variable);
+    let ty = type_of(variable).unwrap_or(passed.store.operand(0).ty());
     // No other variable that is passed by value has an array's type.
     if !is_array(ty) {
-        return (has_unknown_length(passed.variable) || is_untyped_text(passed, uses))
-            .then_some(false);
+        return (has_unknown_length(variable) || is_untyped_text(passed, uses)).then_some(false);
     }
     let bytes = passed.store.module().size_of(ty);
     let is_enough = bytes <= ByValue::BYTES && !may_be_assigned(uses);
@@ -24,6 +25,7 @@ pub fn mend(passed: ByValue, uses: &[Use]) -> Option<bool> {
 
 /// An array of `integer(1)` looks the same.
 pub fn is_text(variable: Value) -> bool {
+    let variable = origin(variable);
     match type_of(variable) {
         Some(ty) if is_array(ty) => ty.member(0).bits() == Some(8),
         ty => ty.is_none_or(|it| it.bits() == Some(8)) && has_unknown_length(variable),
@@ -38,7 +40,9 @@ pub fn may_be_assigned(uses: &[Use]) -> bool {
         }
         let name = user.callee().map(|it| it.name()).unwrap_or_default();
         let of_library = name.strip_prefix("_FortranA").unwrap_or_default();
-        !user.is(&[Opcode::Load]) && !READERS.iter().any(|it| of_library.starts_with(it))
+        let is_read =
+            user.is(&[Opcode::Load]) || READERS.iter().any(|it| of_library.starts_with(it));
+        !is_read && name != "free"
     })
 }
 

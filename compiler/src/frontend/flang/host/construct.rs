@@ -83,6 +83,22 @@ impl Construct {
         Some(Self { call, types, names, items, fallback })
     }
 
+    /// The call that hands a `nowait` construct's task to libomp.
+    pub fn submission(&self) -> Option<Instruction> {
+        let mut users = task_of(self.call)?.using_instructions().into_iter();
+        users.find(|it| it.calls("__kmpc_omp_task") || it.calls("__kmpc_omp_task_with_deps"))
+    }
+
+    /// The base addresses that a region is launched with. A task has its own copy of them.
+    pub fn launched_bases(&self) -> Option<Value> {
+        store_to(self.call.operand(5), 8).map(|it| it.operand(0))
+    }
+
+    /// With what `set_flags` has changed.
+    pub fn flags(&self, item: usize) -> Option<u64> {
+        self.types?.elements()[item].integer()
+    }
+
     pub fn set_flags(&self, item: usize, flags: u64) {
         let Some(types) = self.types else { return };
         let mut all = types.elements();
@@ -142,11 +158,14 @@ fn array_before(call: Instruction, prefix: &str) -> Option<Value> {
         objects.filter(|it| it.name().starts_with(prefix)).last()
     };
     let mut blocks = std::iter::successors(Some(call.block()), only_predecessor);
-    blocks.find_map(in_block).or_else(|| {
-        let [proxy] = call.function().call_sites()[..] else { return None };
-        let mut users = proxy.function().using_instructions().into_iter();
-        array_before(users.find(|it| it.calls("__kmpc_omp_target_task_alloc"))?, prefix)
-    })
+    blocks.find_map(in_block).or_else(|| array_before(task_of(call)?, prefix))
+}
+
+/// The allocation of the task that makes this call.
+fn task_of(call: Instruction) -> Option<Instruction> {
+    let [proxy] = call.function().call_sites()[..] else { return None };
+    let mut users = proxy.function().using_instructions().into_iter();
+    users.find(|it| it.calls("__kmpc_omp_target_task_alloc"))
 }
 
 /// The type of the descriptor that starts at `address`, if it can be told.

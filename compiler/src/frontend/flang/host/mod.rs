@@ -7,6 +7,7 @@ mod characters;
 mod construct;
 mod implicit;
 mod names;
+mod privates;
 mod sections;
 mod tasks;
 mod uses;
@@ -22,6 +23,8 @@ pub fn mend(module: Module) -> Result<()> {
         frames.extend(tasks::frame_needed_by(&construct).filter(|it| !frames.contains(it)));
         refusals.extend(sections::mend(&construct).err());
         refusals.extend(captures::mend(&construct).err());
+        tasks::keep_values(&construct);
+        tasks::allocate_for_each_launch(&construct);
         arrays::describe_device_addresses(&construct);
         arrays::pass_absence(&construct);
     }

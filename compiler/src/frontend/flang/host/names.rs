@@ -1,6 +1,7 @@
 //! Gives the runtime each construct's line and each item's name, from the debug information.
 
 use super::construct::{Construct, UNKNOWN};
+use super::privates;
 use crate::llvm::{Instruction, Module, Variable};
 use ompzc_loader::entry::REFERENCE_SUFFIX;
 use ompzc_loader::symbols::demangled;
@@ -14,7 +15,8 @@ pub fn complete(construct: &Construct) {
     let body = construct.fallback.and_then(Instruction::callee);
     let variables = body.map(|it| it.variables()).unwrap_or_default();
     for (item, parameter) in construct.parameters() {
-        let variable = variables.iter().find(|it| it.0 == parameter);
+        let copy = body.and_then(|it| privates::copy_of(parameter, it));
+        let variable = variables.iter().find(|it| it.0 == parameter || Some(it.0) == copy);
         // A type that is mapped only for some components goes by the first one's name.
         let first = construct.items.get(item + 1).filter(|it| it.parent() == Some(item));
         let component = first.and_then(|_| given(item + 1));

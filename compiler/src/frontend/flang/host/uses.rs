@@ -50,7 +50,7 @@ pub fn uses_of(variable: Value) -> Vec<Use> {
 /// The values that hold `address` after `user`, if that does no more than pass it on.
 fn handed_on(user: Instruction, address: Value) -> Option<Vec<Value>> {
     match user.opcode() {
-        Opcode::GetElementPtr | Opcode::InsertValue => Some(vec![*user]),
+        Opcode::GetElementPtr | Opcode::InsertValue | Opcode::Phi => Some(vec![*user]),
         Opcode::ExtractValue => Some(Vec::from_iter(user.ty().is_pointer().then_some(*user))),
         Opcode::Store if user.operand(0) == address => captured(user),
         _ => {
