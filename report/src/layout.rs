@@ -1,6 +1,6 @@
 //! Paragraphs and tables that fit a terminal.
 
-use crate::paths;
+use crate::{names, paths};
 use textwrap::{Options, WordSplitter};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -9,6 +9,8 @@ const GAP: &str = "  ";
 const ELLIPSIS: &str = "...";
 /// No name or path is cut to less.
 const LEAST_WIDTH: usize = 9;
+/// A `file:line` is of use only whole, so one of up to this width is cut last.
+const LINE_WIDTH: usize = 28;
 
 /// Spells out control characters, which would break a line or drive the terminal.
 pub fn printable(text: &str) -> String {
@@ -41,6 +43,8 @@ pub fn paragraph(lead: &str, indent: usize, text: &str) -> String {
 pub(crate) enum Column {
     /// Loses its middle if the table is too wide.
     Name,
+    /// A name that loses its outer scopes first.
+    Function,
     /// Loses its leading folders before any name is cut.
     Path,
     Word,
@@ -51,6 +55,7 @@ impl Column {
     fn fit(self, cell: &str, width: usize) -> String {
         let cell = match self {
             Self::Path => shortened(paths::with_folders_within(cell, width), width),
+            Self::Function => shortened(names::with_scopes_within(cell, width).into(), width),
             _ => shortened(cell.to_owned(), width),
         };
         let padding = " ".repeat(width.saturating_sub(cell.width()));
@@ -74,18 +79,21 @@ fn shortened(text: String, width: usize) -> String {
 }
 
 fn widths<const N: usize>(columns: [Column; N], rows: &[[String; N]]) -> [usize; N] {
-    let widest = |column: usize, part: fn(&str) -> &str| {
-        rows.iter().map(|row| part(&row[column]).width()).max().unwrap_or(0)
-    };
-    let mut widths: [usize; N] = std::array::from_fn(|column| widest(column, |all| all));
+    let cells = |column: usize| rows.iter().map(move |row| row[column].as_str());
+    let mut widths: [usize; N] =
+        std::array::from_fn(|column| cells(column).map(str::width).max().unwrap_or(0));
     let total = |widths: &[usize]| widths.iter().sum::<usize>() + (N - 1) * GAP.len();
+    let mut spared = [0; N];
     for column in (0..N).filter(|&column| columns[column] == Column::Path) {
+        let lines = cells(column).map(|it| paths::file_name(it).width());
         let allowed = widths[column].saturating_sub(total(&widths).saturating_sub(WIDTH));
-        widths[column] = allowed.max(widest(column, paths::file_name));
+        widths[column] = lines.clone().fold(allowed, usize::max);
+        spared[column] = lines.filter(|&it| it <= LINE_WIDTH).max().unwrap_or(0);
     }
     while total(&widths) > WIDTH {
         let texts = (0..N).filter(|&it| columns[it] != Column::Number && widths[it] > LEAST_WIDTH);
-        let Some(column) = texts.max_by_key(|&it| widths[it]) else { break };
+        let widest = texts.max_by_key(|&it| (widths[it] > spared[it], widths[it]));
+        let Some(column) = widest else { break };
         widths[column] -= 1;
     }
     widths
@@ -122,5 +130,15 @@ mod tests {
         let cut = row(&format!("first{}last", "日".repeat(90)), &path);
         assert!(cut.starts_with("first") && cut.contains("last") && cut.contains(" cg.cpp:12 "));
         assert_eq!(cut.width(), WIDTH);
+    }
+
+    #[test]
+    fn a_function_loses_its_module_and_its_line_stays_whole() {
+        let columns = [("A", Column::Function), ("B", Column::Path), ("C", Column::Number)];
+        let numbers = "1".repeat(55);
+        let row = ["momentum_module::advect_momentum", "src/momentum_kernel.f90:202", &numbers];
+        let lines = table(columns, [row.map(String::from)].into_iter());
+        let words = Vec::from_iter(lines[1].split_whitespace());
+        assert_eq!(words, ["advect_momentum", "momentum_kernel.f90:202", &numbers]);
     }
 }

@@ -1,6 +1,7 @@
 //! Function names without what only a linker needs.
 
-use crate::Kernel;
+use crate::{Kernel, paths};
+use unicode_width::UnicodeWidthStr;
 
 /// Longest first, so that `<<` is not read as `<`.
 const BRACKET_OPERATORS: [&str; 13] =
@@ -34,8 +35,7 @@ pub fn short(function: &str) -> String {
 
 /// Flang puts an underscore after the name of a procedure that is in no module.
 fn of_kernel(kernel: &Kernel) -> String {
-    let extension = kernel.location.as_deref().and_then(|it| it.rsplit('.').next());
-    let is_fortran = extension.is_some_and(|it| it.starts_with(['f', 'F']));
+    let is_fortran = kernel.location.as_deref().is_some_and(paths::is_fortran);
     let external = kernel.function.strip_suffix('_').filter(|it| is_fortran && !it.contains("::"));
     short(external.unwrap_or(&kernel.function))
 }
@@ -62,10 +62,37 @@ pub fn distinct(kernels: &[&Kernel]) -> Vec<String> {
     kernels.iter().zip(&names).enumerate().map(label).collect()
 }
 
+/// With as many of its inner scopes as there is room for. A lambda or an operator keeps its owner.
+pub fn with_scopes_within(name: &str, width: usize) -> &str {
+    let scopes = name.split('<').next().unwrap_or(name).match_indices("::");
+    let tails = scopes.map(|(at, separator)| &name[at + separator.len()..]);
+    let mut tails = tails.filter(|it| !it.starts_with('{') && !it.starts_with("operator"));
+    let mut kept = name;
+    while kept.width() > width
+        && let Some(tail) = tails.next()
+    {
+        kept = tail;
+    }
+    kept
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::demangled;
+
+    #[test]
+    fn outer_scopes_go_as_room_is_needed() {
+        let cases = [
+            ("app::Grid::step", 15, "app::Grid::step"),
+            ("app::Grid::step", 14, "Grid::step"),
+            ("app::Grid::step", 1, "step"),
+            ("app::run::{lambda#1}", 1, "run::{lambda#1}"),
+            ("app::Grid::operator()", 1, "Grid::operator()"),
+            ("app::f<std::byte>", 1, "f<std::byte>"),
+        ];
+        assert_eq!(cases.map(|it| with_scopes_within(it.0, it.1)), cases.map(|it| it.2));
+    }
 
     #[test]
     fn names_of_each_language() {

@@ -21,6 +21,10 @@ fn relative(location: &str, folder: &Path) -> String {
     relative.to_str().filter(is_better).unwrap_or(location).to_owned()
 }
 
+pub fn is_fortran(location: &str) -> bool {
+    location.rsplit_once('.').is_some_and(|it| it.1.starts_with(['f', 'F']))
+}
+
 pub fn file_name(location: &str) -> &str {
     location.rsplit('/').next().unwrap_or(location)
 }

@@ -1,6 +1,6 @@
 //! A report for the terminal. What cost the most time comes first.
 
-use crate::layout::Column::{Name, Number, Path, Word};
+use crate::layout::Column::{Function, Name, Number, Path, Word};
 use crate::layout::{known_or, line_or, paragraph, printable, table};
 use crate::overview::overview;
 use crate::units::{counted, duration, percent, size};
@@ -115,7 +115,7 @@ fn kernels(report: &Report, limit: usize) -> Vec<String> {
         ]
     };
     let columns = [
-        ("Kernel in", Name),
+        ("Kernel in", Function),
         ("Line", Path),
         ("Shape", Word),
         ("Teams", Number),
