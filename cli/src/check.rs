@@ -2,8 +2,8 @@
 
 use crate::run;
 use anyhow::{Context, Result};
-use ompzc_report::check::{Hazard, HazardKind, Message};
-use ompzc_report::{hazard_blocks, paragraph, printable};
+use ompzc_report::check::{Hazard, Message};
+use ompzc_report::{hazard_blocks, paragraph, printable, scratch};
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fmt;
@@ -21,7 +21,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
     /// Variables that the host never reads after the device has written them, such as tmp,work
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    #[arg(long, value_name = "NAMES")]
     scratch: Vec<String>,
     /// Also run it with zero-copy, and compare output and exit status. Neither run gets stdin
     #[arg(long)]
@@ -130,15 +130,6 @@ impl Findings {
     }
 }
 
-/// `scratch` may be the list item as written, or only the array's name.
-fn excuses(scratch: &str, hazard: &Hazard) -> bool {
-    let compact = |text: &str| text.split_whitespace().collect::<String>();
-    let (item, scratch) = (compact(hazard.name.as_deref().unwrap_or_default()), compact(scratch));
-    let section = item.strip_prefix(&scratch).filter(|_| !scratch.is_empty());
-    hazard.kind == HazardKind::DiscardedDeviceWrite
-        && section.is_some_and(|it| it.is_empty() || it.starts_with(['[', '(']))
-}
-
 pub fn check(arguments: &Arguments) -> ExitCode {
     let verdict = run_checked(arguments).unwrap_or_else(|error| {
         eprintln!("ompzc: error: {error:#}");
@@ -208,7 +199,9 @@ fn run_checked(arguments: &Arguments) -> Result<Verdict> {
         command.env_remove("OMPZC_TRACE").env_remove("LIBOMPTARGET_PROFILE");
         findings.difference = difference(&copied, &finish(&mut command)?);
     }
-    findings.hazards.retain(|hazard| !arguments.scratch.iter().any(|name| excuses(name, hazard)));
+    findings
+        .hazards
+        .retain(|hazard| !arguments.scratch.iter().any(|list| scratch::accepts(list, hazard)));
     let (verdict, conclusion) = findings.conclusion(status);
 
     // The program's own output keeps stdout to itself.

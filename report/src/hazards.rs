@@ -3,14 +3,15 @@
 use crate::Construct::{ExitData, Target, TargetData, Update};
 use crate::check::{Hazard, HazardKind};
 use crate::layout::Column::{Name, Number, Path};
-use crate::layout::{known_or, line_or, paragraph, table};
+use crate::layout::{known_or, line_or, paragraph, printable, table};
+use crate::scratch::suggested;
 use crate::units::{counted, size};
-use std::collections::BTreeSet;
+use textwrap::{Options, WordSplitter};
 
 /// One block for each hazard, in the order given, and then one for all that look like scratch.
 pub fn hazard_blocks(all: &[Hazard]) -> Vec<String> {
     let (scratch, hazards): (Vec<_>, Vec<_>) = all.iter().partition(|it| it.looks_like_scratch);
-    let scratch = (!scratch.is_empty()).then(|| scratch_block(&scratch));
+    let scratch = (!scratch.is_empty()).then(|| scratch_block(&scratch, &hazards));
     hazards.into_iter().map(block).chain(scratch).collect()
 }
 
@@ -103,12 +104,7 @@ fn remedy(hazard: &Hazard) -> &'static str {
     }
 }
 
-/// What `--scratch` takes: the list item less its sections.
-fn array_name(item: &str) -> &str {
-    item.split(['[', '(']).next().filter(|it| !it.is_empty()).unwrap_or(item)
-}
-
-fn scratch_block(arrays: &[&Hazard]) -> String {
+fn scratch_block(arrays: &[&Hazard], others: &[&Hazard]) -> String {
     let heading = format!(
         "{} like scratch: written on the device, with no values from or for the host",
         counted(arrays.len() as u64, "array looks", "arrays look"),
@@ -125,14 +121,14 @@ fn scratch_block(arrays: &[&Hazard]) -> String {
         "  with zero-copy: the host's own data would change, which matters only if it is read"
             .into(),
     );
-    let names: BTreeSet<_> =
-        arrays.iter().filter_map(|it| it.name.as_deref()).map(array_name).collect();
+    let names = suggested(arrays, others);
     if !names.is_empty() {
         // A long list has to be broken somewhere, and the option may be repeated.
-        let options = textwrap::wrap(&Vec::from_iter(names).join(" "), 80).join("\n");
+        let whole = Options::new(80).word_splitter(WordSplitter::NoHyphenation).break_words(false);
+        let options = textwrap::fill(&Vec::from_iter(names).join(" "), whole);
         lines.push("  fix: none, if the host does not read them afterwards; say so with".into());
         let option = |names: &str| format!("--scratch {}", quoted(&names.replace(' ', ",")));
-        lines.extend(options.lines().map(|names| paragraph("       ", 7, &option(names))));
+        lines.extend(options.lines().map(|names| format!("       {}", printable(&option(names)))));
     }
     lines.join("\n")
 }

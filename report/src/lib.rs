@@ -17,6 +17,7 @@ mod overview;
 mod page;
 mod paths;
 mod running_totals;
+pub mod scratch;
 mod text;
 mod timeline;
 mod trace;
