@@ -27,6 +27,11 @@ const WITHOUT_LLVM_PASSES: [&str; 4] =
 /// files that need it get it.
 const FIRSTPRIVATE_OPTIONS: [&str; 2] = ["-mmlir", "--enable-delayed-privatization-staging"];
 
+/// No option silences these. Every job says that this version of OpenMP is incomplete, and a `simd` loop
+/// that is not vectorised in the host's copy of a region says nothing of the kernel.
+const DROPPED_WARNINGS: [&str; 2] =
+    ["in flang is still incomplete", "loop not vectorized: the optimizer was unable"];
+
 pub struct Flang {
     pub path: PathBuf,
     /// Of the same version. It compiles the device runtime.
@@ -106,8 +111,9 @@ pub fn run_front_end() -> Result<ExitStatus> {
         // The driver gives our device's processor to the native image too.
         words[at + 1] = "x86-64".into();
     }
-    // The host's job has given the same warnings.
-    words.extend(words.iter().any(|it| it == "-fopenmp-is-target-device").then(|| "-w".into()));
+    // The host's job has given the same warnings, and `-w` silences only some.
+    let is_for_device = words.iter().any(|it| it == "-fopenmp-is-target-device");
+    words.extend(is_for_device.then(|| "-w".into()));
     let run = |more: &[&str]| {
         let mut job = Command::new(&flang);
         job.args(&words).args(more).stdin(Stdio::inherit()).stdout(Stdio::inherit());
@@ -117,10 +123,12 @@ pub fn run_front_end() -> Result<ExitStatus> {
     if String::from_utf8_lossy(&job.stderr).contains("Unhandled clause FIRSTPRIVATE in TARGET") {
         job = run(&FIRSTPRIVATE_OPTIONS)?;
     }
-    // Every job says that this version of OpenMP is incomplete, and no option silences it.
-    let lines = job.stderr.split_inclusive(|&byte| byte == b'\n');
-    let kept =
-        lines.filter(|it| !String::from_utf8_lossy(it).contains("in flang is still incomplete"));
+    let is_kept = |line: &&[u8]| {
+        let line = String::from_utf8_lossy(line);
+        let is_repeated = is_for_device && line.starts_with("warning: ");
+        !is_repeated && !DROPPED_WARNINGS.iter().any(|it| line.contains(it))
+    };
+    let kept = job.stderr.split_inclusive(|&byte| byte == b'\n').filter(is_kept);
     std::io::stderr().write_all(&kept.collect::<Vec<_>>().concat())?;
     // After this error flang carries on, and its code moves the wrong elements.
     let has_erred = String::from_utf8_lossy(&job.stderr).contains("stride cannot be specified");

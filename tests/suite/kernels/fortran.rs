@@ -149,6 +149,30 @@ fn cmake_builds_the_example() {
 }
 
 #[test]
+fn the_advice_on_one_component_leaves_the_hazard_of_another() {
+    let (project, source) = (Project::new(), repository().join("tests/programs/fortran/tiles.f90"));
+    project.build(&format!("ompzc-fc -O2 -g '{}'", source.display()));
+    let said = |options: &str| {
+        let script = format!("ompzc check {options} -- ./a.out");
+        let (is_safe, said) = project.attempt(&script, Driver::quickest());
+        assert!(!is_safe && said.contains(" grid%tiles(1,k)%density is written"), "{said}");
+        said
+    };
+    let advice = "--scratch 'grid%tiles(1,k)%work'";
+    assert!(said("").contains(advice));
+    assert!(!said(advice).contains("%work"));
+}
+
+#[test]
+fn a_warning_of_flang_is_given_once() {
+    let project = Project::new();
+    let source = "real :: a(9)\ndo concurrent (i = 1:9)\na(i) = i\nend do\nend\n";
+    std::fs::write(project.path("a.f90"), source).unwrap();
+    let (succeeded, said) = project.attempt("ompzc-fc -stdpar -c a.f90", Driver::quickest());
+    assert!(succeeded && said.matches("still experimental").count() == 1, "{said}");
+}
+
+#[test]
 fn what_cannot_be_done_is_named() {
     let project = Project::new();
     for (name, source) in [
