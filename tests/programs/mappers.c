@@ -58,5 +58,15 @@ static void a_mapper_may_leave_the_first_member_out(void) {
   CHECK(p.skipped == 1 && p.wanted == 7 && !PRESENT(&p.wanted));
 }
 
+static void an_implicit_map_uses_the_element_that_is_present(void) {
+  int data[3] = {1, 2, 3};
+  row rows[3] = {{1, data}, {1, data + 1}, {1, data + 2}};
+#pragma omp target data map(tofrom : rows[1 : 1])
+#pragma omp target
+  rows[1].data[0] += 10 * rows[1].length;
+  CHECK(data[0] == 1 && data[1] == 12 && data[2] == 3 && !PRESENT(rows));
+}
+
 MAIN(CASE(nested_mappers_of_any_size), CASE(modifiers_reach_the_components),
-     CASE(updates_go_through_the_mapper), CASE(a_mapper_may_leave_the_first_member_out))
+     CASE(updates_go_through_the_mapper), CASE(a_mapper_may_leave_the_first_member_out),
+     CASE(an_implicit_map_uses_the_element_that_is_present))

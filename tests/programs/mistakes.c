@@ -1,4 +1,4 @@
-// Programs that must be stopped. Each case does one thing right first.
+// Programs that must be stopped, or warned. Each case does one thing right first.
 #include "check.h"
 
 static int a[100];
@@ -81,6 +81,15 @@ static void while_a_thread_reads(void) {
   bad_device();
 }
 
+static void in_two_parts(void) {
+  start();
+#pragma omp target enter data map(to : a[50 : 10])
+  for (int i = 0; i < 2; i++) {
+#pragma omp target
+    a[10] = 1;
+  }
+}
+
 MAIN(CASE(overlap), CASE(absent_in_region), CASE(absent_in_update), CASE(absent_in_exit),
      CASE(bad_device), CASE(bad_device_in_routine), CASE(double_free), CASE(negative_length),
-     CASE(too_large), CASE(in_many_threads), CASE(while_a_thread_reads))
+     CASE(too_large), CASE(in_many_threads), CASE(while_a_thread_reads), CASE(in_two_parts))

@@ -47,6 +47,18 @@ fn without_debug_information_the_message_says_how_to_get_names() {
 }
 
 #[test]
+fn a_region_that_cannot_reach_every_mapped_part_is_warned_once() {
+    let program = Build::new("mistakes.c").build();
+    for mode in MODES {
+        let outcome = program.run().mode(mode).args(["in_two_parts"]).finish();
+        match mode.zero_copy {
+            true => outcome.assert_passed(),
+            false => outcome.assert_warned(&["mistakes.c:88: `a` is mapped in separate parts"]),
+        };
+    }
+}
+
+#[test]
 fn a_wrong_setting_names_its_choices() {
     let program = Build::new("where.c").build();
     let cases: [(&str, &str, &[&str]); 5] = [

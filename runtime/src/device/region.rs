@@ -6,6 +6,8 @@ use super::kernel::LoadedKernel;
 use super::memory;
 use super::queue::Queue;
 use crate::base::error::{Error, Result};
+use crate::base::source::{Location, Name};
+use crate::base::stderr;
 use crate::mapping::{MapFlags, MapItem, Role, Translation};
 use crate::os::running::Running;
 use crate::os::{crashes, runner};
@@ -14,6 +16,7 @@ use ompzc_plugin_api::{
     self as api, Argument, ErrorKind, Geometry, ImageKind, Launch, Layout, client,
 };
 use std::sync::Arc;
+use std::sync::Once;
 
 pub(super) struct Region {
     pub kernel: Arc<LoadedKernel>,
@@ -163,4 +166,17 @@ pub(super) fn pass_by_address(arguments: &mut Vec<Argument>, block: &mut Vec<u64
         *address = std::ptr::from_ref(value) as u64;
     }
     arguments.insert(0, Argument { value: addresses.as_ptr() as u64, anchor: 0 });
+}
+
+/// Not an error, since the kernel may use only the first part.
+#[cold]
+pub(super) fn warn_of_split(name: Name, region: Location) {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        let place = region.file_line().map(|it| it + ": ").unwrap_or_default();
+        stderr::warn(&format!(
+            "{place}{name} is mapped in separate parts, and the region can reach only the first; \
+             map all of it before its parts"
+        ))
+    });
 }

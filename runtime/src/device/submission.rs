@@ -11,7 +11,7 @@ use super::inspection::{self, checkpoint};
 use super::kernel::LoadedKernel;
 use super::lock::MutexGuard;
 use super::queue::Queue;
-use super::region::{Region, gather_arguments, pass_by_address};
+use super::region::{self, Region, gather_arguments, pass_by_address};
 use super::state::{Locked, State};
 use super::workspace::{Queues, Workspace};
 use super::{imports, memory, private};
@@ -420,6 +420,9 @@ impl Submission {
             sharing,
             plan,
         )?;
+        if let Some(name) = plan.split.filter(|_| self.construct == Construct::Target) {
+            region::warn_of_split(name, location);
+        }
         // SAFETY: the caller of `start` promised the items.
         unsafe { self.prepare_storage(state, items, plan, queues) }?;
         let State { table, allocations, .. } = &mut **state;

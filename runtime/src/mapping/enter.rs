@@ -107,7 +107,10 @@ impl Table {
                 }
                 Found::Absent => self.create(item, rules, plan),
                 Found::Overlapping(_) => match self.earlier_overlap(item)? {
-                    Some(id) => id,
+                    Some(id) => {
+                        plan.split = plan.split.or(self.is_split(item).then_some(item.name));
+                        id
+                    }
                     None => {
                         merged = true;
                         self.merge(item, rules, plan)
@@ -135,6 +138,15 @@ impl Table {
             }),
             earlier => Ok(earlier),
         }
+    }
+
+    /// Whether earlier constructs have mapped parts of it that do not lie on the device as on the host.
+    #[cold]
+    fn is_split(&self, item: &MapItem) -> bool {
+        let all = self.overlapping(item.range).map(|id| &self[id]);
+        let mut parts = all.filter(|it| !it.is(ConstructFlags::NEW));
+        let shift = |it: &Entry| it.device.0.wrapping_sub(it.host.begin.0);
+        parts.next().is_some_and(|first| parts.any(|it| shift(it) != shift(first)))
     }
 
     #[inline]
@@ -176,7 +188,7 @@ impl Table {
         for (index, item) in items.iter().enumerate().filter(|(_, item)| item.uses_table()) {
             let parent = self.parent_of(item, rules, plan);
             if item.range.is_empty() && (item.role != Role::Attach || parent.is_some()) {
-                plan.resolved[index] = self.containing(item.range);
+                plan.resolved[index] = self.entry_looked_up(item, items, plan);
                 match plan.resolved[index] {
                     Some(id) if item.role == Role::Data => {
                         self.note_use(id, ConstructFlags::counted_by(item), plan);
@@ -194,6 +206,18 @@ impl Table {
             }
         }
         Ok(())
+    }
+
+    /// A lookup gets the entry of the item that it stands for. Where that makes do with a part that is
+    /// present, a mapper's components give its first byte another entry.
+    #[inline]
+    fn entry_looked_up(&self, item: &MapItem, items: &[MapItem], plan: &Plan) -> Option<EntryId> {
+        let found = self.containing(item.range)?;
+        if item.role != Role::Lookup || !self[found].is(ConstructFlags::NEW) {
+            return Some(found);
+        }
+        let is_whole = |it: &MapItem| it.is_sized_data() && it.range.begin == item.range.begin;
+        items.iter().position(is_whole).map_or(Some(found), |at| plan.resolved[at])
     }
 
     fn choose_storage(

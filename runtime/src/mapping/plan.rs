@@ -4,6 +4,7 @@ use super::entry::{ConstructFlags, EntryId};
 use super::item::MapItem;
 use super::step::{SkipReason, Step, Transfer};
 use crate::base::address::{DeviceAddr, HostAddr, HostRange, POINTER_BYTES};
+use crate::base::source::Name;
 
 /// An entry that a construct uses, and how.
 #[derive(Debug, Clone, Copy)]
@@ -32,6 +33,8 @@ pub struct Plan {
     pub copies_out: bool,
     /// Some step uses device memory that an earlier construct may have used.
     pub moves_old_data: bool,
+    /// An implicit item that is present in several parts. It has the entry of the first.
+    pub split: Option<Name>,
     /// Attached pointers that transfers step around.
     pub(super) holes: Vec<HostAddr>,
     /// The entry of each item.
@@ -51,6 +54,7 @@ impl Plan {
     #[inline]
     pub fn clear(&mut self) {
         self.clear_steps();
+        self.split = None;
         self.resolved.clear();
         self.used.clear();
         self.attaches.clear();
