@@ -104,6 +104,11 @@ impl Type {
         self.to_string().starts_with("{ ptr, i64, i32, i8, i8, i8, i8, [")
     }
 
+    /// Whether it is a derived type of flang's, which are its only structs with names.
+    pub fn is_derived(self) -> bool {
+        self.to_string().starts_with('%')
+    }
+
     pub fn poison(self) -> Value {
         Value(api::GetPoison(self.0))
     }

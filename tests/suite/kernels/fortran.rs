@@ -94,6 +94,15 @@ fn faults_of_flang_are_mended() {
 }
 
 #[test]
+fn a_region_gets_every_component_that_it_uses() {
+    for program in ["-O0", "-O2"].map(|it| built("components", &[it])) {
+        program.run().passes_as_kernels(Driver::quickest(), true);
+        let outcome = program.run().driver(Driver::quickest()).pose("discrete").finish();
+        outcome.assert_passed().assert_ran_on("opencl", "opencl").assert_posed_as("discrete");
+    }
+}
+
+#[test]
 fn a_nowait_region_keeps_its_frame_and_fetches_no_private_array() {
     let program = built("outliving", &["-O0"]);
     program.run().passes_as_kernels(Driver::quickest(), true);
@@ -184,6 +193,16 @@ fn what_cannot_be_done_is_named() {
             "wide",
             "complex(8) :: z\n!$omp target defaultmap(to: scalar)\nprint *, z%im\n!$omp end target",
         ),
+        (
+            "alias",
+            "real, save :: a(9, 2)\nassociate (b => a(:, 2))\n!$omp target\nb(3) = 1\n\
+             !$omp end target\nend associate",
+        ),
+        (
+            "part",
+            "type t\nreal, allocatable :: a(:)\nreal :: s\nend type\ntype(t) :: x\nx = t([1], 2)\n\
+             !$omp target enter data map(to: x%a)\n!$omp target\nx%a(1) = x%s\n!$omp end target",
+        ),
         ("common", "common /b/ s, a(4)\n!$omp target\na(2) = s\n!$omp end target"),
     ] {
         std::fs::write(project.path(&format!("{name}.f90")), format!("{source}\nend\n")).unwrap();
@@ -197,6 +216,8 @@ fn what_cannot_be_done_is_named() {
         ("ompzc-fc -c step.f90", "stride cannot be specified"),
         ("ompzc-fc -c plane.f90", "would map the wrong elements for `a(:,2,3)`"),
         ("ompzc-fc -c common.f90", "wrong part of the common block `b`"),
+        ("ompzc-fc -c alias.f90", "that `associate` or `equivalence` names"),
+        ("ompzc-fc -g part.f90; ./a.out", "part.f90:8: `x` (52 bytes"),
         ("ompzc-fc -g -c wide.f90", "would pass `z` by value"),
         ("OMPZC_FLANG=absent ompzc-fc read.f90", "install flang-22"),
         ("OMPZC_FLANG=clang-19 ompzc-fc read.f90", "is version 19"),

@@ -34,7 +34,7 @@ pub fn is_text(variable: Value) -> bool {
 
 pub fn may_be_assigned(uses: &[Use]) -> bool {
     const READERS: [&str; 5] = ["CharacterCompare", "Index", "Scan", "Verify", "ioOutputAscii"];
-    uses.iter().any(|&Use { user, address }| {
+    uses.iter().any(|&Use { user, address, .. }| {
         if user.llvm_intrinsic().is_some() {
             return user.operand(0) == address;
         }

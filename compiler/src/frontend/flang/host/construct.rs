@@ -30,6 +30,11 @@ pub struct Item {
     /// The stores that fill its places in the arrays.
     pub base: Option<Instruction>,
     pub begin: Option<Instruction>,
+    pub mapper: Option<Instruction>,
+    /// Only a size that is computed has a store.
+    pub size: Option<Instruction>,
+    /// Its size, if that is constant.
+    pub bytes: Option<u64>,
 }
 
 impl Item {
@@ -71,11 +76,15 @@ impl Construct {
             false => call.arguments().get(6 + at).copied(),
         };
         let [types, names] = [0, 1].map(|at| array(at).and_then(Value::as_variable));
-        let [bases, begins] =
-            [".offload_baseptrs", ".offload_ptrs"].map(|it| array_before(call, it));
+        let [bases, begins, mappers] = [".offload_baseptrs", ".offload_ptrs", ".offload_mappers"]
+            .map(|it| array_before(call, it));
+        let (sizes, constants) = sizes_of(call);
         let item = |(flags, at): (Value, i64)| {
-            let [base, begin] = [bases, begins].map(|array| store_to(array?, at));
-            Some(Item { flags: flags.integer()?, base, begin })
+            let [base, begin, mapper, size] =
+                [bases, begins, mappers, sizes].map(|array| store_to(array?, at));
+            let bytes = size.map(|it| it.operand(0)).or(constants.get(at as usize / 8).copied());
+            let bytes = bytes.and_then(Value::integer);
+            Some(Item { flags: flags.integer()?, base, begin, mapper, size, bytes })
         };
         let flags = types.map(Variable::elements).unwrap_or_default();
         let items = flags.into_iter().zip((0..).step_by(8)).map(item).collect::<Option<_>>()?;
@@ -136,6 +145,20 @@ fn fallback_of(launch: Instruction) -> Option<Instruction> {
     let name = id.strip_prefix('.')?.strip_suffix(".region_id")?;
     let after = launch.block().successors().into_iter().flat_map(|it| it.instructions());
     after.into_iter().find(|it| it.calls(name))
+}
+
+/// A region's array of sizes if it computes any, and the constant ones.
+fn sizes_of(call: Instruction) -> (Option<Value>, Vec<Value>) {
+    let given = call.calls("__tgt_target_kernel").then(|| store_to(call.operand(5), 24)).flatten();
+    let Some(given) = given.map(|it| it.operand(0)) else { return (None, Vec::new()) };
+    if let Some(constants) = given.as_variable() {
+        return (None, constants.elements());
+    }
+    let array = array_before(call, ".offload_sizes");
+    let users = array.map(Value::using_instructions).unwrap_or_default();
+    let mut copies = users.into_iter().filter(|it| it.llvm_intrinsic().is_some());
+    let constants = copies.find_map(|it| it.operand(1).as_variable());
+    (array, constants.map(Variable::elements).unwrap_or_default())
 }
 
 fn store_to(object: Value, offset: i64) -> Option<Instruction> {

@@ -3,7 +3,7 @@
 use super::characters;
 use super::construct::{ByValue, Construct, FROM, IMPLICIT, PRIVATE, TARGET_PARAM, TO};
 use super::uses::{Use, uses_of};
-use crate::llvm::{Builder, Function, Opcode, Type, Value};
+use crate::llvm::{Builder, Function, Opcode, Type, TypeKind, Value};
 
 /// False if only a `map` can mend it.
 pub fn mend(
@@ -60,7 +60,7 @@ fn copy_on_host(body: Function, parameter: Value, ty: Type, uses: &[Use]) {
 }
 
 /// Such as `complex(8)`. A dummy argument's type shows only in its uses.
-fn wide_scalar_type(Use { user, address }: Use) -> Option<Type> {
+fn wide_scalar_type(Use { user, address, .. }: Use) -> Option<Type> {
     let parts = std::iter::successors(address.made_by(Opcode::GetElementPtr), |it| {
         it.operand(0).made_by(Opcode::GetElementPtr)
     });
@@ -70,6 +70,6 @@ fn wide_scalar_type(Use { user, address }: Use) -> Option<Type> {
         (_, Opcode::Store) => user.operand(0).ty(),
         _ => return None,
     };
-    let is_aggregate = ty.to_string().starts_with(['%', '[']);
+    let is_aggregate = ty.is_derived() || matches!(ty.kind(), TypeKind::Array(_));
     (user.module().size_of(ty) > ByValue::BYTES && !is_aggregate).then_some(ty)
 }

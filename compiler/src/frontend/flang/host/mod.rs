@@ -4,6 +4,7 @@
 mod arrays;
 mod captures;
 mod characters;
+mod components;
 mod construct;
 mod implicit;
 mod names;
@@ -23,7 +24,9 @@ pub fn mend(module: Module) -> Result<()> {
         frames.extend(tasks::frame_needed_by(&construct).filter(|it| !frames.contains(it)));
         refusals.extend(sections::mend(&construct).err());
         refusals.extend(captures::mend(&construct).err());
+        components::map_pieces_plainly(&construct);
         tasks::keep_values(&construct);
+        tasks::order_arrays(&construct);
         tasks::allocate_for_each_launch(&construct);
         arrays::describe_device_addresses(&construct);
         arrays::pass_absence(&construct);

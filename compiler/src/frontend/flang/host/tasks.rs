@@ -33,6 +33,19 @@ pub fn keep_values(construct: &Construct) {
     submission.next().filter(|_| reads_late).into_iter().for_each(wait_before);
 }
 
+/// The task holds the construct's mappers before its sizes, and passes them on as if they came after.
+pub fn order_arrays(construct: &Construct) {
+    let Some(submission) = construct.submission() else { return };
+    let earlier = submission.block().instructions().into_iter().take_while(|&it| it != submission);
+    let copies: Vec<_> = earlier.filter(|it| it.calls("llvm.memcpy.p0.p0.i64")).collect();
+    let [.., before, last] = copies[..] else { return };
+    let [sizes, mappers] = [last, before].map(|it| it.operand(1));
+    if mappers.name().starts_with(".offload_mappers") {
+        before.set_operand(1, sizes);
+        last.set_operand(1, mappers);
+    }
+}
+
 /// Flang puts the descriptor of a `firstprivate` array on the heap once for each call of the procedure. A
 /// task that depends on its address frees it after each launch, so each needs its own.
 pub fn allocate_for_each_launch(construct: &Construct) {

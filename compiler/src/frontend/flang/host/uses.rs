@@ -7,6 +7,8 @@ pub struct Use {
     pub user: Instruction,
     /// The variable's address as `user` has it, or that of a part.
     pub address: Value,
+    /// Where that part starts in the variable, with each subscript that is not constant at its least.
+    pub offset: i64,
 }
 
 impl Use {
@@ -32,15 +34,17 @@ fn is_never_read(variable: Value, seen: &[Value]) -> bool {
 
 /// Leaves out the instructions that only pass the address on.
 pub fn uses_of(variable: Value) -> Vec<Use> {
-    let (mut addresses, mut uses, mut at) = (vec![variable], Vec::new(), 0);
-    while let Some(&address) = addresses.get(at) {
+    let (mut addresses, mut uses, mut at) = (vec![(variable, 0)], Vec::new(), 0);
+    while let Some(&(address, offset)) = addresses.get(at) {
         for user in address.using_instructions() {
             let Some(mut next) = handed_on(user, address) else {
-                uses.push(Use { user, address });
+                uses.push(Use { user, address, offset });
                 continue;
             };
-            next.retain(|it| !addresses.contains(it));
-            addresses.extend(next);
+            next.retain(|it| addresses.iter().all(|seen| seen.0 != *it));
+            let step = user.made_by(Opcode::GetElementPtr).map(|_| user.module().steps_of(*user));
+            let offset = offset + step.map_or(0, |it| it.constant);
+            addresses.extend(next.into_iter().map(|it| (it, offset)));
         }
         at += 1;
     }
