@@ -15,8 +15,7 @@ use crate::trace::Origin;
 use ompzc_plugin_api::{
     self as api, Argument, ErrorKind, Geometry, ImageKind, Launch, Layout, client,
 };
-use std::sync::Arc;
-use std::sync::Once;
+use std::sync::{Arc, Once};
 
 pub(super) struct Region {
     pub kernel: Arc<LoadedKernel>,

@@ -11,7 +11,7 @@ use super::inspection::{self, checkpoint};
 use super::kernel::LoadedKernel;
 use super::lock::MutexGuard;
 use super::queue::Queue;
-use super::region::{self, Region, gather_arguments, pass_by_address};
+use super::region::{Region, gather_arguments, pass_by_address, warn_of_split};
 use super::state::{Locked, State};
 use super::workspace::{Queues, Workspace};
 use super::{imports, memory, private};
@@ -241,6 +241,9 @@ impl Submission {
         self.clear_imports_away(&mut state, work, confined)?;
         // SAFETY: the caller of `start` promised the items.
         unsafe { self.plan_entry(&mut state, work, confined) }?;
+        if let Some(name) = work.plan.split {
+            warn_of_split(name, self.origin.location);
+        }
         state.table.note_launch();
         if state.table.has_imports() {
             state.table.begin_use_of_imports(&work.plan, self.owner);
@@ -420,9 +423,6 @@ impl Submission {
             sharing,
             plan,
         )?;
-        if let Some(name) = plan.split.filter(|_| self.construct == Construct::Target) {
-            region::warn_of_split(name, location);
-        }
         // SAFETY: the caller of `start` promised the items.
         unsafe { self.prepare_storage(state, items, plan, queues) }?;
         let State { table, allocations, .. } = &mut **state;

@@ -106,11 +106,8 @@ impl Table {
                     return Err(MapError::NotPresent { name: item.name, range: item.range });
                 }
                 Found::Absent => self.create(item, rules, plan),
-                Found::Overlapping(_) => match self.earlier_overlap(item)? {
-                    Some(id) => {
-                        plan.split = plan.split.or(self.is_split(item).then_some(item.name));
-                        id
-                    }
+                Found::Overlapping(_) => match self.earlier_overlap(item, plan)? {
+                    Some(id) => id,
                     None => {
                         merged = true;
                         self.merge(item, rules, plan)
@@ -129,24 +126,24 @@ impl Table {
 
     /// OpenMP 5.2, 5.8.3: an implicit item makes do with the part of it that an earlier construct
     /// mapped. An explicit one must lie wholly inside that part.
-    fn earlier_overlap(&self, item: &MapItem) -> Result<Option<EntryId>, MapError> {
-        match self.overlapping(item.range).find(|&id| !self[id].is(ConstructFlags::NEW)) {
-            Some(id) if !item.has(MapFlags::IMPLICIT) => Err(MapError::Overlap {
-                name: item.name,
-                range: item.range,
-                existing: self[id].view().into(),
-            }),
-            earlier => Ok(earlier),
+    fn earlier_overlap(
+        &self,
+        item: &MapItem,
+        plan: &mut Plan,
+    ) -> Result<Option<EntryId>, MapError> {
+        let mut parts =
+            self.overlapping(item.range).filter(|&id| !self[id].is(ConstructFlags::NEW));
+        let Some(first) = parts.next() else { return Ok(None) };
+        if !item.has(MapFlags::IMPLICIT) {
+            let existing = self[first].view().into();
+            return Err(MapError::Overlap { name: item.name, range: item.range, existing });
         }
-    }
-
-    /// Whether earlier constructs have mapped parts of it that do not lie on the device as on the host.
-    #[cold]
-    fn is_split(&self, item: &MapItem) -> bool {
-        let all = self.overlapping(item.range).map(|id| &self[id]);
-        let mut parts = all.filter(|it| !it.is(ConstructFlags::NEW));
-        let shift = |it: &Entry| it.device.0.wrapping_sub(it.host.begin.0);
-        parts.next().is_some_and(|first| parts.any(|it| shift(it) != shift(first)))
+        // A kernel reaches another part only if that lies beside the first as it does on the host.
+        let shift = |id: EntryId| self[id].device.0.wrapping_sub(self[id].host.begin.0);
+        if parts.any(|id| shift(id) != shift(first)) {
+            plan.split.get_or_insert(item.name);
+        }
+        Ok(Some(first))
     }
 
     #[inline]
