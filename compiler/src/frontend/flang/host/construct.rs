@@ -72,13 +72,13 @@ impl Construct {
         let is_region = call.calls("__tgt_target_kernel");
         // The map types and the names follow each other, among the arguments or in their struct.
         let array = |at: usize| match is_region {
-            true => store_to(call.operand(5), 32 + 8 * at as i64).map(|it| it.operand(0)),
+            true => launched_with(call, 32 + 8 * at as i64),
             false => call.arguments().get(6 + at).copied(),
         };
         let [types, names] = [0, 1].map(|at| array(at).and_then(Value::as_variable));
         let [bases, begins, mappers] = [".offload_baseptrs", ".offload_ptrs", ".offload_mappers"]
             .map(|it| array_before(call, it));
-        let (sizes, constants) = sizes_of(call);
+        let (sizes, constants) = is_region.then(|| sizes_of(call)).flatten().unwrap_or_default();
         let item = |(flags, at): (Value, i64)| {
             let [base, begin, mapper, size] =
                 [bases, begins, mappers, sizes].map(|array| store_to(array?, at));
@@ -100,7 +100,7 @@ impl Construct {
 
     /// The base addresses that a region is launched with. A task has its own copy of them.
     pub fn launched_bases(&self) -> Option<Value> {
-        store_to(self.call.operand(5), 8).map(|it| it.operand(0))
+        launched_with(self.call, 8)
     }
 
     /// With what `set_flags` has changed.
@@ -148,17 +148,20 @@ fn fallback_of(launch: Instruction) -> Option<Instruction> {
 }
 
 /// A region's array of sizes if it computes any, and the constant ones.
-fn sizes_of(call: Instruction) -> (Option<Value>, Vec<Value>) {
-    let given = call.calls("__tgt_target_kernel").then(|| store_to(call.operand(5), 24)).flatten();
-    let Some(given) = given.map(|it| it.operand(0)) else { return (None, Vec::new()) };
-    if let Some(constants) = given.as_variable() {
-        return (None, constants.elements());
+fn sizes_of(launch: Instruction) -> Option<(Option<Value>, Vec<Value>)> {
+    if let Some(constants) = launched_with(launch, 24)?.as_variable() {
+        return Some((None, constants.elements()));
     }
-    let array = array_before(call, ".offload_sizes");
+    let array = array_before(launch, ".offload_sizes");
     let users = array.map(Value::using_instructions).unwrap_or_default();
     let mut copies = users.into_iter().filter(|it| it.llvm_intrinsic().is_some());
     let constants = copies.find_map(|it| it.operand(1).as_variable());
-    (array, constants.map(Variable::elements).unwrap_or_default())
+    Some((array, constants.map(Variable::elements).unwrap_or_default()))
+}
+
+/// The field at this offset in the struct of a launch's arguments.
+fn launched_with(launch: Instruction, offset: i64) -> Option<Value> {
+    store_to(launch.operand(5), offset).map(|it| it.operand(0))
 }
 
 fn store_to(object: Value, offset: i64) -> Option<Instruction> {
